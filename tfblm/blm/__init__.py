@@ -1,0 +1,1 @@
+"""Blackbird Language Matrices: pick the sentence that continues a sequence."""

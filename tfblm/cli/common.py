@@ -1,0 +1,43 @@
+"""Options and output that the commands share."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import typer
+
+Result = TypeVar("Result")
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
+Out = Annotated[
+    Path | None, typer.Option(help="The run folder.", show_default="a new folder under runs/")
+]
+
+
+def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
+    """Do the work, then print its result for a program or for a person."""
+    from tfblm.runs import to_json
+
+    # Whatever a library prints must stay out of the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        result = work()
+    if as_json:
+        print(to_json(result))
+    else:
+        show(result)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    """Floats get three decimals, and text is never read as markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = [Column(name, overflow="fold") for name in header]
+    table = Table(*columns, box=box.SIMPLE_HEAD, title=title, title_justify="left")
+    for row in rows:
+        table.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
+    Console(markup=False, highlight=False, emoji=False).print(table)

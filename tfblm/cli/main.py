@@ -1,0 +1,23 @@
+"""The `tfblm` command."""
+
+import sys
+
+import typer
+
+from tfblm.errors import InputError
+
+app = typer.Typer(
+    help="Find out what grammar an embedding really holds.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,24 @@
+"""The error for anything that the user can put right."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Bad input or settings. The command line prints the message alone and exits 2."""
+
+    def __init__(self, message: str, path: Path | None = None, line: int | None = None) -> None:
+        place = f"{path}, line {line}" if line else path
+        super().__init__(f"{place}: {message}" if path else message)
+
+
+def require_choice(what: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+
+
+def require_at_least(minimum: int, **settings: int | None) -> None:
+    """Check each setting that is not None, naming it by its keyword."""
+    for name, value in settings.items():
+        if value is not None and value < minimum:
+            raise InputError(f"{name.replace('_', ' ')} must be at least {minimum}, not {value}")

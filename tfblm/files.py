@@ -1,0 +1,102 @@
+"""Finding, reading and safely writing files."""
+
+import hashlib
+import lzma
+import os
+import uuid
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import charset_normalizer
+import platformdirs
+from xopen import xopen
+
+from tfblm.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+MAX_BYTES = 2**31
+"""The most that a file read whole may unpack to."""
+
+_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TFBLM_CACHE") or platformdirs.user_cache_dir("tfblm")).expanduser()
+
+
+def format_of(path: Path) -> str:
+    """The suffix that tells what a file holds: ".csv" for both a.csv and a.CSV.gz."""
+    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+
+
+def find_files(path: Path, formats: Collection[str]) -> list[Path]:
+    """`path` if it is a file; else the files of these formats below it, in order of name."""
+    if not path.exists():
+        raise InputError("no such file or folder", path)
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and format_of(file) in formats
+        # Hidden files, and what macOS and Excel leave beside the real ones.
+        and not any(p.startswith((".", "~$", "__MACOSX")) for p in file.relative_to(path).parts)
+    )
+    if not found:
+        raise InputError(f"the folder has no {', '.join(sorted(formats))} file", path)
+    return found
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[BinaryIO]:
+    """A stream of the file's unpacked bytes. A failure to read it becomes an `InputError`."""
+    try:
+        if path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER):
+            raise InputError("this is a Git LFS pointer, not the data; run `git lfs pull`", path)
+        with xopen(path, "rb", threads=0) as stream:
+            yield stream
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"can't be read: {getattr(error, 'strerror', 0) or error}", path) from None
+
+
+def read_bytes(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        data = bytearray()
+        while block := stream.read(2**24):
+            data += block
+            if len(data) > MAX_BYTES:
+                raise InputError(f"larger than the limit of {MAX_BYTES >> 30} GiB unpacked", path)
+    return bytes(data)
+
+
+def read_text(path: Path) -> str:
+    """The whole of a text file, saved as UTF-8, UTF-16 or Windows-1252."""
+    text = charset_normalizer.from_bytes(
+        read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
+    if text is None:
+        raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8", path)
+    return str(text)
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A hidden draft to write, which becomes `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}-{path.name}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Grammatical gender: classify nouns from their vectors."""

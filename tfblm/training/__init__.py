@@ -1,0 +1,1 @@
+"""Fitting a probe to indices into one table of vectors."""
