@@ -1,1 +1,2 @@
 from .errors import InputError as InputError
+from .gender.nouns import read_nouns as read_nouns

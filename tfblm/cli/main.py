@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tfblm.cli import gender
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(gender.app, name="gender")
 
 
 def main() -> None:

@@ -1,0 +1,156 @@
+"""Distinct nouns and their genders, from treebanks or tables."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from pathlib import Path
+
+from tfblm import tables
+from tfblm.errors import InputError
+from tfblm.files import PathLike, find_files, format_of
+from tfblm.gender import treebank
+from tfblm.gender.treebank import Occurrence
+from tfblm.text import normalise
+
+Paths = PathLike | Iterable[PathLike]
+
+_SPELLINGS = {
+    "Masc": ("m", "masculine"),
+    "Fem": ("f", "feminine"),
+    "Neut": ("n", "neuter", "neutrum"),
+    "Com": ("c", "u", "common", "uter", "utrum"),
+    "": ("_", "-", "?", "na", "n/a", "#n/a", "nan", "null"),
+}
+_GENDERS = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
+_LEMMA_COLUMNS = ("lemma", "noun", "word")
+
+
+@dataclass(frozen=True)
+class Nouns:
+    """Distinct lemmas in alphabetical order, each with its one gender.
+
+    `dropped` counts distinct lemmas by the reason they were left out. `occurrences` lists, for
+    each lemma, the treebank words marked with that gender; a table gives none.
+    """
+
+    lemmas: tuple[str, ...] = field(repr=False)
+    genders: tuple[str, ...] = field(repr=False)
+    occurrences: tuple[Sequence[Occurrence], ...] = field(repr=False)
+    dropped: dict[str, int]
+    files: tuple[Path, ...]
+    capitalised: bool = False
+
+    def __len__(self) -> int:
+        return len(self.lemmas)
+
+    @property
+    def spellings(self) -> list[str]:
+        """The lemmas as text has them: with a capital where most nouns have one, as in German."""
+        return [lemma.capitalize() if self.capitalised else lemma for lemma in self.lemmas]
+
+    @property
+    def classes(self) -> dict[str, int]:
+        return dict(sorted(Counter(self.genders).items()))
+
+    def keep(self, wanted: Iterable[object], reason: str) -> "Nouns":
+        """The nouns for which `wanted` is true. The others are counted under `reason`."""
+        kept = list(wanted)
+        lemmas = tuple(compress(self.lemmas, kept))
+        return replace(
+            self,
+            lemmas=lemmas,
+            genders=tuple(compress(self.genders, kept)),
+            occurrences=tuple(compress(self.occurrences, kept)),
+            dropped=dict(Counter(self.dropped) + Counter({reason: len(self) - len(lemmas)})),
+        )
+
+    def summary(self) -> "NounCounts":
+        return NounCounts(len(self), self.classes, self.dropped)
+
+
+@dataclass(frozen=True)
+class NounCounts:
+    nouns: int
+    classes: dict[str, int]
+    dropped: dict[str, int]
+
+
+def read_nouns(paths: Paths, gender_map: Mapping[str, str] | None = None) -> Nouns:
+    """Read CoNLL-U files, `lemma, gender` tables, or folders of either, as one language.
+
+    `gender_map`, such as {"Masc": "Com", "Fem": "Com"}, applies before conflicts are judged.
+    """
+    given = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    formats = (*treebank.FORMATS, *tables.FORMATS)
+    files = tuple(dict.fromkeys(file for path in given for file in find_files(path, formats)))
+    renamed = {gender_name(old): gender_name(new) for old, new in (gender_map or {}).items()}
+
+    marked: dict[str, set[str]] = defaultdict(set)
+    occurrences: dict[str, list[Occurrence]] = defaultdict(list)
+    unsure: set[str] = set()
+    capitals = 0
+    for file in files:
+        for written, value, occurrence in _entries(file):
+            lemma = lemma_key(written)
+            capitals += 1 if written.istitle() else -1
+            named = {renamed.get(name, name) for name in _genders_in(value)} - {""}
+            seen = marked[lemma]
+            if len(named) > 1:
+                unsure.add(lemma)
+            elif named:
+                seen |= named
+                if occurrence:
+                    occurrences[lemma].append(occurrence)
+
+    dropped: Counter[str] = Counter()
+    genders = {}
+    for lemma, seen in sorted(marked.items()):
+        if not lemma:
+            dropped["no lemma"] += 1
+        elif lemma in unsure:
+            dropped["several genders"] += 1
+        elif len(seen) != 1:
+            dropped["conflicting genders" if seen else "no gender"] += 1
+        else:
+            (genders[lemma],) = seen
+    if not genders:
+        why = "".join(f"; {reason}: {count}" for reason, count in dropped.items())
+        raise InputError(f"no noun with one gender in {', '.join(map(str, given))}{why}")
+    found = tuple(occurrences[lemma] for lemma in genders)
+    return Nouns(tuple(genders), tuple(genders.values()), found, dict(dropped), files, capitals > 0)
+
+
+def lemma_key(word: str) -> str:
+    """The spelling under which nouns are compared: lower case, without compound marks."""
+    # Dutch treebanks join the parts of a compound with "_".
+    return normalise(word.replace("_", "")).lower()
+
+
+def gender_name(value: str) -> str:
+    """The Universal Dependencies name for "m", "NEUTER" and the like. Other labels stay."""
+    label = normalise(value).lower().removesuffix(".")
+    return _GENDERS.get(label, label.capitalize())
+
+
+def _genders_in(value: str) -> list[str]:
+    return [gender_name(part) for part in re.split("[,/;|]", value)] if gender_name(value) else []
+
+
+def _entries(file: Path) -> Iterator[tuple[str, str, Occurrence | None]]:
+    """Each lemma and gender as written."""
+    if format_of(file) in treebank.FORMATS:
+        for occurrence in treebank.read_occurrences(file):
+            yield occurrence.lemma, occurrence.features.get("Gender") or "", occurrence
+        return
+    table = tables.read_table(
+        file,
+        lambda names: "gender" in names and any(name in names for name in _LEMMA_COLUMNS),
+        "a first row that names the columns lemma and gender, or a file named *.conllu",
+    )
+    lemma = next(table.columns.index(name) for name in _LEMMA_COLUMNS if name in table.columns)
+    gender = table.columns.index("gender")
+    for _, cells in table.rows:
+        yield cells[lemma], cells[gender], None
