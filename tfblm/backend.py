@@ -6,13 +6,30 @@
 import importlib
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
 def __getattr__(name: str) -> Any:
     if name not in ("keras", "tensorflow"):
         raise AttributeError(name)
-    if name not in sys.modules:
-        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    return importlib.import_module(name)
+    if name in sys.modules:
+        return sys.modules[name]
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    with _native_stderr_muted():
+        return importlib.import_module(name)
+
+
+@contextmanager
+def _native_stderr_muted() -> Iterator[None]:
+    """TensorFlow's C++ libraries log while they load, before they read the log level."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as null:  # noqa: PTH123
+            os.dup2(null.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)

@@ -1,0 +1,55 @@
+"""Examples, as `fit` takes them."""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from tfblm.backend import keras
+
+Examples = dict[str, np.ndarray]
+"""Arrays with one row an example, by the name of the probe's input.
+
+Integers given for a float input are rows of the table. An optional "weight" array weighs each
+example's loss.
+"""
+
+
+def padded(examples: Examples, batch_size: int) -> tuple[Examples, int]:
+    """The examples, filled up with weightless ones to equal batches, and the batches' size.
+
+    XLA compiles once for each shape, so a short last batch would double the compile time.
+    """
+    count = len(next(iter(examples.values())))
+    steps = ceil(count / batch_size)
+    size = min(batch_size, 8 * ceil(count / steps / 8))
+    rows = np.arange(steps * size) % count
+    filled = {
+        name: array[rows].astype("int32" if array.dtype.kind in "iu" else "float32")
+        for name, array in ({"weight": np.ones(count)} | examples).items()
+    }
+    filled["weight"][count:] = 0
+    return filled, size
+
+
+def batches(examples: Examples, size: int, seed: int | None = None) -> Any:
+    """A tf.data set of batches, shuffled anew each epoch if there is a seed.
+
+    Without TensorFlow, the arrays themselves: `fit` batches and shuffles those.
+    """
+    if keras.backend.backend() != "tensorflow":
+        return examples
+    from tfblm.backend import tensorflow as tf
+
+    count = len(examples["weight"])
+
+    def epoch(key: Any) -> Any:
+        rows = tf.range(count)
+        if seed is not None:
+            rows = tf.argsort(tf.random.stateless_uniform([count], [key, 0]))
+        return {name: tf.gather(a, tf.reshape(rows, [-1, size])) for name, a in examples.items()}
+
+    # One gather an epoch costs far less than shuffling example by example.
+    keys = tf.data.Dataset.random(seed or 0, rerandomize_each_iteration=True).take(1)
+    dataset = keys.map(epoch).unbatch()
+    return dataset.apply(tf.data.experimental.assert_cardinality(count // size))

@@ -1,0 +1,85 @@
+"""What happens between epochs."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from tfblm.backend import keras
+from tfblm.errors import InputError
+
+Logs = dict[str, float]
+
+
+class KeepBest(keras.callbacks.Callback):
+    """Ends training with the weights that had the lowest validation loss.
+
+    Each member of an ensemble has its own best epoch, and stops counting once its patience has
+    run out, so it ends as it would have alone.
+    """
+
+    def __init__(self, patience: int | None) -> None:
+        super().__init__()
+        self.patience = patience or np.inf
+
+    def on_train_begin(self, logs: Logs | None = None) -> None:
+        members = self.model.means.weight.shape
+        self.loss = np.full(members, np.inf)
+        self.epoch = np.zeros(members, int)
+        self.weights = [np.array(w) for w in self.model.probe.trainable_weights]
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        loss = self.model.means.loss_by_member()
+        if not np.isfinite(loss).all():
+            raise InputError(
+                f"the loss is not finite in epoch {epoch + 1}; "
+                "check the vectors' scale, or lower the learning rate"
+            )
+        better = (loss < self.loss) & (epoch - self.epoch <= self.patience)
+        if better.any():
+            self.loss[better], self.epoch[better] = loss[better], epoch
+            for kept, weight in zip(self.weights, self.model.probe.trainable_weights, strict=True):
+                where = better.reshape(better.shape + (1,) * (kept.ndim - better.ndim))
+                np.copyto(kept, weight.value, where=True if better.all() else where)
+        self.model.stop_training = bool((epoch - self.epoch >= self.patience).all())
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        for kept, weight in zip(self.weights, self.model.probe.trainable_weights, strict=True):
+            weight.assign(kept)
+
+
+class Clock(keras.callbacks.Callback):
+    """Times whole epochs, with validation and all callbacks, and moves a progress bar."""
+
+    def __init__(self, advance: Callable[[int], object]) -> None:
+        super().__init__()
+        self.advance = advance
+        self.times = [time.perf_counter()]
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        self.advance(1)
+        self.times.append(time.perf_counter())
+
+
+class Scalars(keras.callbacks.Callback):
+    """Each epoch's means, for TensorBoard. Keras's own callback needs TensorFlow."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        from tensorboard.summary import Writer
+
+        self.writers = {
+            "mean_": Writer(str(folder / "train")),
+            "val_mean_": Writer(str(folder / "validation")),
+        }
+
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
+        for prefix, writer in self.writers.items():
+            for name, value in (logs or {}).items():
+                if name.startswith(prefix):
+                    writer.add_scalar(name.removeprefix(prefix), value, epoch + 1)
+
+    def on_train_end(self, logs: Logs | None = None) -> None:
+        for writer in self.writers.values():
+            writer.close()

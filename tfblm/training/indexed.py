@@ -1,0 +1,73 @@
+"""A probe fed with indices into one table of vectors, which stays on the device."""
+
+from typing import Any
+
+import numpy as np
+
+from tfblm.backend import keras
+
+ops = keras.ops
+
+
+class Means(keras.metrics.Metric):
+    """Weighted means of several per-example outputs, for each member of an ensemble."""
+
+    def __init__(self, terms: list[str], members: tuple[int, ...]) -> None:
+        super().__init__(name="means")
+        self.terms = terms
+        self.sums = self.add_variable((len(terms), *members), "zeros")
+        self.weight = self.add_variable(members, "zeros")
+
+    def update_state(self, outputs: dict[str, Any], weight: Any) -> None:
+        self.sums.assign_add(ops.stack([ops.sum(outputs[t] * weight, 0) for t in self.terms]))
+        self.weight.assign_add(ops.sum(weight, 0))
+
+    def result(self) -> dict[str, Any]:
+        # Keras reports a "loss" of its own, which weighs batches and not examples.
+        means = self.sums / self.weight
+        return {f"mean_{term}": ops.mean(means[i]) for i, term in enumerate(self.terms)}
+
+    def loss_by_member(self) -> np.ndarray:
+        return self.sums.numpy()[self.terms.index("loss")] / self.weight.numpy()
+
+
+class Indexed(keras.Model):
+    """Looks the probe's inputs up, and minimises the weighted mean of its output "loss".
+
+    Outputs named "accuracy" or "..._loss" are tracked too.
+    """
+
+    def __init__(self, probe: keras.Model, table: np.ndarray) -> None:
+        super().__init__()
+        self.probe = probe
+        # A variable, because a constant would be copied into every compiled graph.
+        self.table = keras.Variable(table, dtype="float32", trainable=False)
+        terms = [name for name in probe.output if name == "accuracy" or name.endswith("loss")]
+        self.means = Means(terms, probe.output["loss"].shape[1:])
+        self.built = True
+
+    def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
+        inputs = {
+            name: ops.take(self.table, batch[name], axis=0)
+            if keras.backend.is_float_dtype(spec.dtype)
+            and keras.backend.is_int_dtype(batch[name].dtype)
+            else batch[name]
+            for name, spec in self.probe.input.items()
+        }
+        return self.probe(inputs, training=training)
+
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: Any = None,
+        y_pred: Any = None,
+        sample_weight: Any = None,
+        training: bool = True,
+    ) -> Any:
+        # Members are summed, so that each gets the gradient it would get alone.
+        total = ops.maximum(ops.sum(x["weight"], 0), 1e-9)
+        return ops.sum(ops.sum(y_pred["loss"] * x["weight"], 0) / total)
+
+    def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+        self.means.update_state(y_pred, x["weight"])
+        return self.get_metrics_result()
