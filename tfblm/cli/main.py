@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tfblm.cli import gender
+from tfblm.cli import gender, generate
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(generate.generate)
 app.add_typer(gender.app, name="gender")
 
 

@@ -1,0 +1,132 @@
+"""Write a set of problems to a file."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+
+from tfblm.blm.generator.groups import pool, spell_out
+from tfblm.blm.generator.lexicon import read_lexicon, shipped_lexicons
+from tfblm.blm.generator.phenomenon import find_phenomenon, read_phenomenon
+from tfblm.blm.generator.sampling import capacity, cells_in_turn, draw, header
+from tfblm.blm.generator.spelling import spelling_of
+from tfblm.blm.generator.templates import phrases_of
+from tfblm.errors import InputError, require_at_least, require_choice
+from tfblm.files import PathLike
+from tfblm.progress import progress
+from tfblm.tables import write_table
+
+TYPES = ("I", "II", "III")
+PUBLISHED_SIZE = 38_400
+MAX_PROBLEMS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Generated:
+    path: Path
+    problems: int
+    candidates: int
+    families: int
+    """Values in the `family` column: lexical families, or in type III pools of them."""
+    capacity: int
+    """The most problems that these settings can give."""
+    skipped: dict[int, str]
+    """Line of the lexicon -> why its family was left out."""
+
+
+def generate(
+    out: PathLike,
+    *,
+    language: str | None = None,
+    type: str = "I",
+    problems: int | None = None,
+    seed: int = 0,
+    answers: str = "balanced",
+    phenomenon: PathLike = "agreement",
+    lexicon: PathLike | None = None,
+    families: int | None = None,
+    overwrite: bool = False,
+) -> Generated:
+    """Write BLM problems to the CSV file `out`.
+
+    `language` picks a built-in lexicon (French, where there is one) or, with a `lexicon` of
+    your own, only its spelling rules. In `type` I a problem's sentences share their words; in II
+    each may have one noun replaced; in III each is drawn from a pool of families. `problems`
+    defaults to all that the lexicon gives, up to 38,400. `phenomenon` is a name or a template
+    file. `families` limits how many are used. With one lexicon and `seed`, a family is in the
+    same split whatever the other settings.
+    """
+    path, type, language = Path(out), type.upper(), language and language.lower()
+    require_choice("type", type, TYPES)
+    require_at_least(1, problems=problems, families=families)
+    require_at_least(0, seed=seed)
+    _check_out(path, overwrite)
+
+    template_file = find_phenomenon(phenomenon)
+    definition = read_phenomenon(template_file)
+    matrices = definition.matrices(answers)
+    templates = sorted({t for structure in matrices for m in structure for t in m.templates})
+    if lexicon is None:
+        language, lexicon = _shipped_lexicon(template_file.stem, language)
+    spelling = spelling_of(language)
+    needed = {phrase for template in templates for phrase in phrases_of(template)}
+    rows = read_lexicon(Path(lexicon), definition, needed, spelling)
+    if families and families > len(rows):
+        raise InputError(f"has {len(rows)} families, not {families}", Path(lexicon))
+
+    random = Random(seed)
+    random.shuffle(rows)
+    rows = rows[:families]
+    if type == "I":
+        rows = [replace(row, variants=()) for row in rows]
+    elif type == "II" and not any(row.variants for row in rows):
+        raise InputError(
+            'type II needs other nouns: list them as "the vase|the pot", or give --masked-lm',
+            Path(lexicon),
+        )
+    groups, skipped = spell_out(rows, templates, spelling)
+    if not groups:
+        line, reason = next(iter(skipped.items()))
+        raise InputError(f"no family is usable; here, {reason}", Path(lexicon), line)
+    if type == "III":
+        groups = pool(groups)
+
+    most = sum(capacity((g, m)) for g in groups for structure in matrices for m in structure)
+    problems = problems or min(most, PUBLISHED_SIZE)
+    if problems > most:
+        unusable = f" ({len(skipped)} of its families are unusable)" if skipped else ""
+        raise InputError(
+            f"the lexicon gives at most {most} different type {type} problems{unusable}, "
+            f"not {problems}"
+        )
+    if problems > MAX_PROBLEMS:
+        raise InputError(f"the limit is {MAX_PROBLEMS} problems a file, not {problems}")
+    cells = cells_in_turn(groups, matrices, problems, random)
+    first = matrices[0][0]
+    write_table(path, header(first), _counted(draw(cells, problems, random), problems))
+    return Generated(path, problems, len(first.sets[0]), min(problems, len(groups)), most, skipped)
+
+
+def _check_out(path: Path, overwrite: bool) -> None:
+    if path.suffix.lower() != ".csv" and path.suffix != ".tsv":
+        raise InputError("the name of the file to write must end in .csv or .tsv", path)
+    if path.is_dir():
+        raise InputError("is a folder; name a file to write", path)
+    if path.exists() and not overwrite:
+        raise InputError("already exists; choose another name, or give --overwrite", path)
+
+
+def _shipped_lexicon(phenomenon: str, language: str | None) -> tuple[str, Path]:
+    shipped = shipped_lexicons(phenomenon)
+    if not shipped:
+        raise InputError(f"{phenomenon} has no built-in lexicon; give yours with --lexicon")
+    language = language or ("fr" if "fr" in shipped else next(iter(shipped)))
+    require_choice(f"{phenomenon} language", language, shipped)
+    return language, shipped[language]
+
+
+def _counted(rows: Iterable[list[object]], total: int) -> Iterator[list[object]]:
+    with progress("generating", total, "problems") as advance:
+        for row in rows:
+            yield row
+            advance(1)

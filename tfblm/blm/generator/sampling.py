@@ -1,0 +1,91 @@
+"""Drawing problems that never repeat, spread evenly over groups, structures and orders."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from math import prod
+from random import Random
+
+from tfblm.blm.generator.groups import Group
+from tfblm.blm.generator.phenomenon import Matrix
+
+Cell = tuple[Group, Matrix]
+
+
+def capacity(cell: Cell) -> int:
+    """How many problems a cell holds. Two with one context count as the same."""
+    group, matrix = cell
+    return prod(len(group.sentences[template]) for template in matrix.context)
+
+
+def cells_in_turn(
+    groups: Sequence[Group], matrices: Sequence[Sequence[Matrix]], problems: int, random: Random
+) -> list[Cell]:
+    """Every cell, arranged so that the first `problems` of them are evenly spread.
+
+    The groups take turns. Each goes through all orders of one structure before it starts on
+    another, which keeps the sentences to embed few. They start on different structures, and each
+    at the order where the one before it will stop.
+    """
+    structures, orders = len(matrices), len(matrices[0])
+    shuffled = random.sample(range(orders), orders)
+    each, extra = divmod(problems, len(groups))
+    starts = [i // structures * each + min(i, extra) // structures for i in range(len(groups))]
+    return [
+        (group, matrices[(i + lap) % structures][shuffled[(starts[i] + step) % orders]])
+        for lap in range(structures)
+        for step in range(orders)
+        for i, group in enumerate(groups)
+    ]
+
+
+def share_out(problems: int, capacities: Sequence[int]) -> list[int]:
+    """The cell of each problem: as many to each as can be, and any remainder to the first."""
+    drawn: list[int] = []
+    room = dict(enumerate(capacities))
+    while len(drawn) < problems:
+        each = max(1, (problems - len(drawn)) // len(room))
+        drawn += [cell for cell, left in room.items() for _ in range(min(each, left))]
+        room = {cell: left - each for cell, left in room.items() if left > each}
+    return drawn[:problems]
+
+
+def header(matrix: Matrix) -> list[str]:
+    context, candidates = len(matrix.context), len(matrix.sets[0])
+    runs = {
+        "Sent": context,
+        "Answer": candidates,
+        "Answer_value": candidates,
+        "Answer_label": candidates,
+        "Sent_template": context,
+        "Answer_template": candidates,
+    }
+    numbered = [f"{name}_{i}" for name, count in runs.items() for i in range(1, count + 1)]
+    return ["ID", *numbered, "family", "split"]
+
+
+def draw(cells: Sequence[Cell], problems: int, random: Random) -> Iterator[list[object]]:
+    """Rows under `header`. Every sentence's words are drawn alike, right answer or wrong."""
+    drawn = share_out(problems, [capacity(cell) for cell in cells])
+    random.shuffle(drawn)
+    used: dict[int, set[tuple[str, ...]]] = defaultdict(set)
+    for number, cell in enumerate(drawn):
+        group, matrix = cells[cell]
+        while True:
+            context = tuple([random.choice(group.sentences[t]) for t in matrix.context])
+            if context not in used[cell]:
+                break
+        used[cell].add(context)
+        candidates = list(random.choice(matrix.sets))
+        random.shuffle(candidates)
+        templates, labels = zip(*candidates, strict=True)
+        yield [
+            number,
+            *context,
+            *[random.choice(group.sentences[template]) for template in templates],
+            *[template == matrix.answer for template in templates],
+            *labels,
+            *matrix.context,
+            *templates,
+            group.name,
+            group.split,
+        ]

@@ -1,0 +1,34 @@
+"""Joining phrases into a sentence, by the rules in spelling.toml."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+WORD = re.compile(r"[\w-]+'?")
+"""A word, with the apostrophe of an elided one."""
+
+
+@dataclass(frozen=True)
+class Spelling:
+    determiners: frozenset[str]
+    articles: frozenset[str]
+    rewrites: tuple[tuple[re.Pattern[str], str], ...]
+
+    def sentence(self, phrases: Iterable[str]) -> str:
+        text = " ".join(phrases)
+        for pattern, replacement in self.rewrites:
+            text = pattern.sub(replacement, text)
+        return f"{text[:1].upper()}{text[1:]}."
+
+
+def spelling_of(language: str | None) -> Spelling:
+    """A language with no rules of its own gets only those that hold for all."""
+    shared = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    own = shared["languages"].get(language, {})
+    return Spelling(
+        frozenset(shared["determiners"].split()),
+        frozenset(own.get("articles", [])),
+        tuple((re.compile(old), new) for old, new in shared["rewrites"] + own.get("rewrites", [])),
+    )

@@ -1,0 +1,65 @@
+"""`tfblm generate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tfblm.cli.common import Json, Seed, report
+
+if TYPE_CHECKING:
+    from tfblm.blm.generator import Generated
+
+
+def generate(
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    language: Annotated[
+        str | None,
+        typer.Option(
+            help="fr, en or it. With --lexicon, whose spelling rules to apply.", show_default="fr"
+        ),
+    ] = None,
+    type: Annotated[
+        str, typer.Option(help="I: the same words throughout. II: nouns vary. III: families mix.")
+    ] = "I",
+    problems: Annotated[int | None, typer.Option(show_default="all, up to 38,400")] = None,
+    answers: Annotated[
+        str, typer.Option(help="balanced, complete, paper or released.")
+    ] = "balanced",
+    phenomenon: Annotated[
+        str, typer.Option(help="agreement, spray-load or a template file.")
+    ] = "agreement",
+    lexicon: Annotated[Path | None, typer.Option(help="A phrase table of your own.")] = None,
+    families: Annotated[int | None, typer.Option(help="Use only so many families.")] = None,
+    seed: Seed = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write BLM problems that can't be solved from the answers alone."""
+    from tfblm.blm import generator
+
+    report(
+        lambda: generator.generate(
+            out,
+            language=language,
+            type=type,
+            problems=problems,
+            seed=seed,
+            answers=answers,
+            phenomenon=phenomenon,
+            lexicon=lexicon,
+            families=families,
+            overwrite=overwrite,
+        ),
+        _show,
+        as_json,
+    )
+
+
+def _show(result: "Generated") -> None:
+    for line, reason in result.skipped.items():
+        print(f"Left out line {line} of the lexicon: {reason}")
+    print(
+        f"Wrote {result.problems:,} problems to {result.path}: {result.candidates} candidates "
+        f"each, in {result.families} groups that share no sentence."
+    )
