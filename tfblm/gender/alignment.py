@@ -1,0 +1,96 @@
+"""Bringing languages' vectors into one space by orthogonal Procrustes."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfblm import tables
+from tfblm.errors import InputError
+from tfblm.files import format_of, read_text
+from tfblm.gender.nouns import lemma_key
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """x -> x / |x| @ rotation + shift, with `rotation` (width, width) and `shift` (width,)."""
+
+    rotation: np.ndarray
+    shift: np.ndarray
+
+    def __call__(self, vectors: np.ndarray) -> np.ndarray:
+        return unit(vectors) @ self.rotation + self.shift
+
+    def then(self, outer: "Alignment") -> "Alignment":
+        return Alignment(self.rotation @ outer.rotation, self.shift @ outer.rotation + outer.shift)
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def procrustes(source: np.ndarray, target: np.ndarray) -> Alignment:
+    """The rigid motion that best lays `source` on `target`, both (pairs, width)."""
+    source, target = unit(source).astype(np.float64), unit(target).astype(np.float64)
+    source_centre, target_centre = source.mean(axis=0), target.mean(axis=0)
+    left, _, right = np.linalg.svd((source - source_centre).T @ (target - target_centre))
+    rotation = left @ right
+    shift = target_centre - source_centre @ rotation
+    return Alignment(rotation.astype(np.float32), shift.astype(np.float32))
+
+
+def read_dictionary(path: Path) -> list[tuple[str, str]]:
+    """Distinct pairs from lines of two words, parted by a space (as in MUSE), tab, comma or ;."""
+    if format_of(path) in tables.SPREADSHEETS:
+        raise InputError("a dictionary is text, two words a line; save it as CSV", path)
+    pairs: dict[tuple[str, str], None] = {}
+    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
+        for separator in ("\t", " ", ",", ";"):
+            words = [word for cell in line.split(separator) if (word := cell.strip(' \t",;'))]
+            if len(words) == 2:
+                pairs[words[0], words[1]] = None
+                break
+        else:
+            if words and not line.startswith("#"):
+                raise InputError("expected two words; put a tab between phrases", path, number)
+    return list(pairs)
+
+
+def without_nouns(
+    pairs: Sequence[tuple[str, str]], left: Collection[str], right: Collection[str]
+) -> list[tuple[str, str]]:
+    """The pairs in which neither word is one of its language's evaluated lemmas."""
+    return [(a, b) for a, b in pairs if lemma_key(a) not in left and lemma_key(b) not in right]
+
+
+def route(languages: Sequence[str], links: Collection[tuple[str, str]]) -> dict[str, str]:
+    """For each language to be moved, the one it is laid on, which comes earlier or stays put.
+
+    Of the languages that dictionaries link, the first stays put.
+    """
+    parents: dict[str, str] = {}
+    placed: list[str] = []
+    for root in languages:
+        queue = [] if root in placed else [root]
+        for language in queue:
+            for a, b in (pair for link in links for pair in (link, link[::-1])):
+                if a == language and b not in queue:
+                    parents[b] = a
+                    queue.append(b)
+        placed += queue
+    if len(links) > len(parents):
+        raise InputError("the dictionaries link some languages twice over; give one way to each")
+    return parents
+
+
+def align(
+    parents: Mapping[str, str], anchors: Mapping[str, tuple[np.ndarray, np.ndarray]]
+) -> dict[str, Alignment]:
+    """Each moved language's alignment. `anchors` pairs its words' vectors with its parent's."""
+    alignments: dict[str, Alignment] = {}
+    for language, parent in parents.items():
+        step = procrustes(*anchors[language])
+        alignments[language] = step.then(alignments[parent]) if parent in alignments else step
+    return alignments
