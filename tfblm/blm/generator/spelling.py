@@ -13,7 +13,7 @@ WORD = re.compile(r"[\w-]+'?")
 @dataclass(frozen=True)
 class Spelling:
     determiners: frozenset[str]
-    articles: frozenset[str]
+    noun_classes: tuple[str, ...]
     rewrites: tuple[tuple[re.Pattern[str], str], ...]
 
     def sentence(self, phrases: Iterable[str]) -> str:
@@ -29,6 +29,6 @@ def spelling_of(language: str | None) -> Spelling:
     own = shared["languages"].get(language, {})
     return Spelling(
         frozenset(shared["determiners"].split()),
-        frozenset(own.get("articles", [])),
+        tuple(own.get("noun_classes", [])),
         tuple((re.compile(old), new) for old, new in shared["rewrites"] + own.get("rewrites", [])),
     )
