@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tfblm.cli import gender, generate
+from tfblm.cli import fetch, gender, generate
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -15,6 +15,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(generate.generate)
+app.command()(fetch.fetch)
 app.add_typer(gender.app, name="gender")
 
 

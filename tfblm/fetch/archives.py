@@ -1,0 +1,68 @@
+"""Unpacking archives from elsewhere: plain files only, inside one folder, whole or not at all."""
+
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+from typing import IO
+
+from tfblm.errors import InputError
+from tfblm.files import open_bytes
+
+ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+MAX_UNPACKED = 16 * 2**30
+
+Member = tuple[str, int, IO[bytes]]
+
+
+def unpack(archive: Path, folder: Path) -> None:
+    """Make `folder`, which must not exist, from a zip or tar file."""
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+        draft = Path(scratch, "files")
+        total = 0
+        try:
+            read = _zip_members if zipfile.is_zipfile(archive) else _tar_members
+            for name, size, stream in read(archive):
+                # Windows's rules are the stricter: both slashes, and drives.
+                place = PureWindowsPath(name)
+                if place.anchor or ".." in place.parts:
+                    raise InputError(f"{name} would be written outside the folder", archive)
+                if (total := total + size) > MAX_UNPACKED:
+                    raise InputError(f"unpacks to more than {MAX_UNPACKED >> 30} GiB", archive)
+                target = draft.joinpath(*place.parts)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with target.open("wb") as file:
+                    shutil.copyfileobj(stream, file)
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise InputError(f"not a whole zip or tar archive: {error}", archive) from None
+        if not draft.is_dir():
+            raise InputError("the archive holds no files", archive)
+        draft.rename(folder)
+
+
+def read_to_end(stream: IO[bytes]) -> None:
+    """A compressed stream checks its length and checksum only at its end."""
+    while stream.read(2**20):
+        pass
+
+
+def _zip_members(archive: Path) -> Iterator[Member]:
+    with zipfile.ZipFile(archive) as bundle:
+        for member in bundle.infolist():
+            if not member.is_dir():
+                with bundle.open(member) as stream:
+                    yield member.filename, member.file_size, stream
+
+
+def _tar_members(archive: Path) -> Iterator[Member]:
+    with open_bytes(archive) as stream:
+        with tarfile.open(fileobj=stream, mode="r|") as bundle:
+            for member in bundle:
+                if member.isfile() and (content := bundle.extractfile(member)):
+                    yield member.name, member.size, content
+                elif not member.isdir():
+                    raise InputError(f"{member.name} is a link or a device, not a file", archive)
+        read_to_end(stream)

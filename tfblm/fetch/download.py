@@ -1,0 +1,123 @@
+"""One file over HTTP. It resumes where it can, and gets its name only once it is whole."""
+
+import json
+import re
+import sys
+from pathlib import Path
+
+import requests
+import urllib3
+from tqdm import tqdm
+
+from tfblm.errors import InputError
+from tfblm.fetch.archives import read_to_end
+from tfblm.files import COMPRESSED, atomic, open_bytes, sha256
+from tfblm.progress import progress
+
+ATTEMPTS = 3
+_TIMEOUT = 60
+_FORMAT = 1
+_WEB_PAGE = re.compile(
+    rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype|html|head|body|error)\b", re.I
+)
+_SELF_CHECKING = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK\x03\x04")
+
+
+class DownloadError(OSError):
+    """The server or the network failed. The command line prints the message and exits 1."""
+
+
+class _Interrupted(DownloadError):
+    """Worth another try."""
+
+
+def download(url: str, path: Path, checksum: str | None = None) -> None:
+    """The caller holds a lock on `path`. `checksum` is a SHA-256, where one is known."""
+    # The suffix stays last, since it tells how the file is compressed.
+    part = path.with_name(f".part-{path.name}")
+    note = path.with_name(f".part-{path.name}.json")
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            end_is_known = _transfer(url, part, note, path.name)
+            break
+        except (_Interrupted, requests.RequestException, urllib3.exceptions.HTTPError) as error:
+            if attempt == ATTEMPTS:
+                kept = "; run it again to go on" if part.exists() else ""
+                raise DownloadError(f"{url}: the download failed ({error}){kept}") from None
+    note.unlink()
+    if fault := _fault(part, checksum, end_is_known):
+        part.unlink()
+        raise DownloadError(f"{url}: {fault}")
+    part.replace(path)
+
+
+def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
+    """Bring `part` to its end. False if only a closed connection marked that end."""
+    # Sizes and offsets must count the file's bytes, not those of a compressed transfer.
+    headers = {"Accept-Encoding": "identity", "User-Agent": "tfblm"}
+    earlier = json.loads(note.read_bytes()) if note.exists() and part.exists() else {}
+    start = 0
+    if (earlier.get("format"), earlier.get("url")) == (_FORMAT, url) and earlier["version"]:
+        # Asking for the last byte again keeps the range valid when nothing is missing.
+        start = max(0, part.stat().st_size - 1)
+    if start:
+        headers |= {"Range": f"bytes={start}-", "If-Range": earlier["version"]}
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
+        reply = response.headers
+        # A weak ETag doesn't promise the same bytes.
+        version = reply.get("ETag", "W/")
+        version = reply.get("Last-Modified", "") if version.startswith("W/") else version
+        size = int(reply["Content-Length"]) if reply.get("Content-Length", "").isdigit() else None
+        if start and response.status_code in (206, 416):
+            # Some servers honour Range and ignore If-Range, so the answer is checked as well.
+            size = earlier["size"]
+            expected = size and f"bytes {start}-{size - 1}/{size}"
+            if version != earlier["version"] or reply.get("Content-Range", "") != expected:
+                part.unlink()
+                raise _Interrupted("the file changed on the server")
+        elif response.status_code == 200:
+            start = 0
+            part.write_bytes(b"")
+            with atomic(note) as draft:
+                state = {"format": _FORMAT, "url": url, "version": version, "size": size}
+                draft.write_text(json.dumps(state))
+        else:
+            raise DownloadError(
+                f"{url}: the server answered {response.status_code} {response.reason}"
+            )
+
+        told = "the server gives no size" if size is None else _readable(size)
+        resumed = f", resuming after {_readable(start + 1)}" if start else ""
+        print(f"{label}: {told}{resumed}", file=sys.stderr)
+        with part.open("r+b") as file, progress(label, size and size - start, "bytes") as advance:
+            file.seek(start)
+            for block in response.raw.stream(2**16, decode_content=False):
+                advance(file.write(block))
+        if size is not None and part.stat().st_size != size:
+            raise _Interrupted(f"got {part.stat().st_size} of {size} bytes")
+        return size is not None or response.raw.chunked
+
+
+def _fault(part: Path, checksum: str | None, end_is_known: bool) -> str | None:
+    """Why a finished transfer is not the file asked for, if it isn't."""
+    with part.open("rb") as file:
+        start = file.read(1024)
+    if not start:
+        return "the server sent an empty file"
+    if _WEB_PAGE.match(start):
+        return "the server sent a web page, not the data"
+    try:
+        with open_bytes(part) as stream:  # This refuses a Git LFS pointer.
+            if part.suffix.lower() in COMPRESSED or start.startswith(_SELF_CHECKING):
+                read_to_end(stream)
+    except InputError as error:
+        return str(error).removeprefix(f"{part}: ")
+    if checksum:
+        return None if sha256(part) == checksum.lower() else "the SHA-256 is not the catalogue's"
+    if not end_is_known and not start.startswith(_SELF_CHECKING):
+        return "with no size from the server and no checksum, it can't be known to be whole"
+    return None
+
+
+def _readable(size: int) -> str:
+    return tqdm.format_sizeof(size, "B")

@@ -1,0 +1,111 @@
+"""Fetch a source by name. Its folder appears only once every file is whole."""
+
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from rapidfuzz import process
+
+from tfblm.errors import InputError
+from tfblm.fetch.archives import ARCHIVES, unpack
+from tfblm.fetch.catalogue import Source, read_catalogue
+from tfblm.fetch.download import DownloadError, download
+from tfblm.files import PathLike, cache_folder
+
+FORMAT = 1
+_RECEIPT = ".fetched.json"
+
+
+@dataclass(frozen=True)
+class Fetched:
+    """`path` is the file if there is only one, else the folder. `size` is in bytes, on disk."""
+
+    name: str
+    path: Path
+    size: int
+    licence: str
+    credit: str
+    cached: bool
+
+
+def fetch_source(
+    name: str, to: PathLike | None = None, catalogue: PathLike | None = None
+) -> Fetched:
+    """Download into `to`/NAME, by default in the cache. Archives are unpacked."""
+    sources = read_catalogue(catalogue)
+    source = sources.get(name.strip().lower())
+    if source is None:
+        close = ", ".join(match for match, _, _ in process.extract(name.lower(), list(sources)))
+        raise InputError(f"no source is named {name!r} (nearest: {close}); `tfblm fetch` lists all")
+    parent = cache_folder() / "downloads" if to is None else Path(to)
+    if parent.is_file():
+        raise InputError("is a file; give a folder to download into", parent)
+    folder = parent / source.name
+    with FileLock(parent / f".{source.name}.lock"):
+        cached = folder.exists()
+        if not cached:
+            print(f"{source.name}. Licence: {source.licence}. By {source.credit}.", file=sys.stderr)
+            _download(source, folder)
+        sizes = _check_receipt(source, folder)
+    path = folder
+    # Down through the folders that archives wrap their files in.
+    for parts in zip(*(Path(file).parts for file in sizes), strict=False):
+        if len(set(parts)) > 1:
+            break
+        path /= parts[0]
+    return Fetched(source.name, path, sum(sizes.values()), source.licence, source.credit, cached)
+
+
+def _download(source: Source, folder: Path) -> None:
+    draft = folder.with_name(f".{folder.name}.partial")
+    receipt = draft / _RECEIPT
+    wanted = _origin(source)
+    # The receipt is started first, to tell whether what is left from before is of any use.
+    if not receipt.exists() or not receipt.read_text().startswith(json.dumps(wanted)[:-1]):
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
+        receipt.write_text(json.dumps(wanted))
+    for remote in source.files:
+        path = draft / remote.name
+        suffix = next((s for s in ARCHIVES if remote.name.lower().endswith(s)), None)
+        result = path.with_name(remote.name[: -len(suffix)]) if suffix else path
+        if not result.exists() and not path.exists():
+            download(remote.url, path, remote.sha256)
+        if suffix:
+            try:
+                if not result.exists():
+                    unpack(path, result)
+            except InputError as error:
+                path.unlink()
+                raise DownloadError(str(error).replace(str(path), remote.url)) from None
+            path.unlink(missing_ok=True)
+    for leftover in draft.glob(".*/"):  # From an unpacking that was killed.
+        shutil.rmtree(leftover)
+    files = sorted(file for file in draft.rglob("*") if file.is_file() and file != receipt)
+    sizes = {file.relative_to(draft).as_posix(): file.stat().st_size for file in files}
+    terms = {"licence": source.licence, "credit": source.credit}
+    receipt.write_text(json.dumps(wanted | terms | {"sizes": sizes}))
+    draft.rename(folder)
+
+
+def _origin(source: Source) -> dict[str, object]:
+    return {"format": FORMAT, "files": [remote.model_dump() for remote in source.files]}
+
+
+def _check_receipt(source: Source, folder: Path) -> dict[str, int]:
+    """The size of each file, if the folder still holds what was fetched."""
+    advice = "and is never overwritten; move or delete it to fetch again"
+    try:
+        receipt = json.loads((folder / _RECEIPT).read_bytes())
+    except (OSError, ValueError):
+        raise InputError(f"was not made by `tfblm fetch`, {advice}", folder) from None
+    if any(receipt.get(key) != value for key, value in _origin(source).items()):
+        raise InputError(f"was fetched from another address, {advice}", folder)
+    sizes: dict[str, int] = receipt["sizes"]
+    for name, size in sizes.items():
+        if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+            raise InputError(f"has changed since it was fetched ({name}), {advice}", folder)
+    return sizes
