@@ -1,0 +1,182 @@
+import bz2
+import gzip
+import io
+import tracemalloc
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tfblm.errors import InputError
+from tfblm.gender import corpus
+from tfblm.gender.corpus import find_corpus, prepare_corpus, read_corpus, tokenise
+from tfblm.gender.variants import variants_for
+
+TEXT = "Ett hus, två hästar.\n\n»Är det e-post?» – null\n"
+WORDS = [["ett", "hus", "två", "hästar"], ["är", "det", "e-post", "null"]]
+
+
+def read(name, data):
+    Path(name).write_bytes(data)
+    return list(read_corpus(Path(name)))
+
+
+def dump(*pages):
+    return (
+        '<mediawiki xmlns="http://www.mediawiki.org/xml/export-0.11/"><siteinfo><namespaces>'
+        '<namespace key="6">Fil</namespace><namespace key="14">Kategori</namespace>'
+        f"</namespaces></siteinfo>{''.join(pages)}</mediawiki>"
+    )
+
+
+def page(text, namespace=0, extra=""):
+    return f"<page><ns>{namespace}</ns>{extra}<revision><text>{text}</text></revision></page>\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.txt", TEXT.encode()),
+        ("a.txt", TEXT.encode("utf-8-sig")),
+        ("a.txt", TEXT.encode("utf-16")),
+        ("a.txt", TEXT.replace("\n", "\r\n").encode("cp1252")),
+        ("a.txt", TEXT.replace("\n", "\r").upper().encode()),
+        ("a.txt", unicodedata.normalize("NFD", TEXT).encode()),
+        ("a.txt.gz", gzip.compress(TEXT.encode())),
+        ("a", bz2.compress(TEXT.encode())),
+    ],
+    ids=["utf8", "bom", "utf16", "windows", "cr-upper", "decomposed", "gz", "unnamed-bz2"],
+)
+def test_text_reads_the_same_however_it_was_saved(name, data):
+    assert read(name, data) == WORDS
+
+
+@pytest.mark.parametrize("shift", ["", "  "])
+def test_a_character_across_the_end_of_the_sample_is_still_utf8(shift):
+    assert read("a.txt", (shift + "hå " * 2**18 + "\n" + TEXT).encode())[-2:] == WORDS
+
+
+def test_accents_that_first_come_after_the_sample_are_read():
+    assert read("a.txt", ("ett hus " * 2**18 + "\n" + TEXT).encode())[-2:] == WORDS
+
+
+def test_elided_articles_and_combining_marks():
+    assert tokenise("L’homme d'aujourd'hui") == ["l", "homme", "d", "aujourd", "hui"]
+    assert tokenise("हिन्दी भाषा") == ["हिन्दी", "भाषा"]
+
+
+@given(st.text())
+def test_words_survive_being_written_with_spaces(text):
+    words = tokenise(text)
+    assert " ".join(words).split() == words
+
+
+def test_an_endless_line_is_cut_between_words(monkeypatch):
+    monkeypatch.setattr(corpus, "_LONGEST_LINE", 16)
+    words = [f"ord{n}" for n in range(200)]
+    lines = read("a.txt", " ".join(words).encode())
+    assert [word for line in lines for word in line] == words
+    assert max(map(len, lines)) < 6
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_dump_gives_the_articles_text_alone(encoding):
+    text = dump(
+        page("{{Mall|a=b}}Ett '''[[Byggnad|hus]]'''&lt;ref&gt;källa&lt;/ref&gt; [[Kategori:Bo]]"),
+        page("[[Fil:Häst.jpg|mini|En häst]]"),
+        page("#OMDIRIGERING [[Hus]]", extra='<redirect title="Hus"/>'),
+        page("Prat", namespace=1),
+    )
+    lines = read("svwiki.xml-p1p9.bz2", bz2.compress(text.encode(encoding)))
+    assert lines == [["ett", "hus"], ["en", "häst"]]
+
+
+def test_real_dumps(real_data):
+    for name, commonest in (("bgwiki", "на"), ("enwiki", "the")):
+        lines = read_corpus(real_data / f"gender/wikipedia/{name}-sample.xml.bz2")
+        counts = Counter(word for _, line in zip(range(500), lines, strict=False) for word in line)
+        assert commonest in dict(counts.most_common(5))
+        assert not {"redirect", "timestamp", "категория"} & set(counts)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("a.xml", dump(page("hus")).encode()[:-20], "cut short"),
+        ("a.txt.gz", gzip.compress(TEXT.encode())[:-9], "can't be read"),
+        ("a.txt", "hår ".encode() * 2**18 + "hår".encode("cp1252"), "save all of it as UTF-8"),
+        ("a.conllu", b"1\thus\thus\tNOUN\n", "plain text"),
+        ("a.txt", b"... --\n", "holds no words"),
+        ("a.txt", b"", "holds no words"),
+    ],
+    ids=["dump", "gz", "mixed", "conllu", "punctuation", "empty"],
+)
+def test_a_bad_corpus_is_named(name, data, message):
+    Path(name).write_bytes(data)
+    with pytest.raises(InputError, match=f"{name}.*{message}"):
+        prepare_corpus(find_corpus(name), Path("out"))
+
+
+def test_preparation_keeps_every_line_and_mixes_the_sources():
+    Path("a.txt").write_text("lång text\n" * 640)
+    Path("b.txt").write_text("kort\n" * 640)
+    prepare_corpus(find_corpus(["a.txt", "b.txt"]), Path("out"))
+    lines = Path("out").read_text().splitlines()
+    for half in (lines[:640], lines[640:]):
+        assert Counter(half) == {"lång text": 320, "kort": 320}
+
+
+def test_memory_does_not_grow_with_a_dumps_pages():
+    def peak(pages):
+        text = dump(page("ett hus") + page("x", namespace=1) * pages)
+        tracemalloc.start()
+        stream = io.StringIO(text)
+        tracemalloc.reset_peak()
+        before = tracemalloc.get_traced_memory()[0]
+        assert list(corpus._wiki_lines(stream)) == ["ett hus"]
+        used = tracemalloc.get_traced_memory()[1] - before
+        tracemalloc.stop()
+        return used
+
+    import gensim  # noqa: F401
+
+    assert peak(10_000) < 1.5 * peak(1000)
+
+
+def test_the_four_variants():
+    words = tokenise("Ett hus och en av hästarna")
+    assert {name: " ".join(v.apply(words)) for name, v in variants_for("sv").items()} == {
+        "raw": "ett hus och en av hästarna",
+        "no-articles": "hus och av hästarna",
+        "stemmed": "ett hus och en av häst",
+        "no-articles-stemmed": "hus och av häst",
+    }
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "left"),
+    [
+        ("SV", "ett hus den bilen", "hus bilen"),
+        ("da", "et hus en bil", "hus bil"),
+        ("nb", "ei bok et hus", "bok hus"),
+        ("Dutch", "het huis 't kind de man", "huis kind man"),
+        ("de", "Das Haus zur Frau", "haus frau"),
+        ("fr", "L’homme du village a une maison", "homme village a maison"),
+        ("es", "el libro de la casa", "libro de casa"),
+        ("it", "un'amica dell'uomo", "amica uomo"),
+    ],
+)
+def test_built_in_articles(language, text, left):
+    assert " ".join(variants_for(language)["no-articles"].apply(tokenise(text))) == left
+
+
+def test_articles_can_be_given_and_must_be_for_other_languages():
+    assert variants_for("el", ["Ο, η", "το"])["no-articles"].articles == {"ο", "η", "το"}
+    assert variants_for("sv", "en ett")["no-articles"].articles == {"en", "ett"}
+    with pytest.raises(InputError, match="--articles"):
+        variants_for("el")
+    with pytest.raises(InputError, match="no stemmer"):
+        variants_for("klingon", ["a"])

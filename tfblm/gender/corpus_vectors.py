@@ -1,0 +1,153 @@
+"""fastText vectors for each variant of a corpus, trained once and cached."""
+
+import hashlib
+import json
+import shutil
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import joblib
+import numpy as np
+import Stemmer
+from filelock import FileLock
+
+from tfblm.errors import InputError, require_at_least
+from tfblm.files import atomic, cache_folder, sha256
+from tfblm.gender.corpus import prepare_corpus
+from tfblm.gender.variants import Variant
+from tfblm.progress import progress
+
+FORMAT = 1
+"""Raise it when tokenising, training or the file's layout changes."""
+MAX_DIMENSIONS = 1024
+"""The table of subwords takes 8 MB a dimension."""
+
+
+@dataclass(frozen=True)
+class FastTextSettings:
+    """Skip-gram, with gensim's defaults for the rest. `workers` is all cores when None."""
+
+    dimensions: int
+    epochs: int
+    min_count: int
+    seed: int
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        require_at_least(
+            1,
+            dimensions=self.dimensions,
+            epochs=self.epochs,
+            min_count=self.min_count,
+            workers=self.workers,
+        )
+        if self.dimensions > MAX_DIMENSIONS:
+            raise InputError(f"the limit is {MAX_DIMENSIONS} dimensions, not {self.dimensions}")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"fastText takes a seed from 0 to {2**32 - 1}, not {self.seed}")
+
+
+@dataclass(frozen=True)
+class CorpusVectors:
+    """`vectors` is (vocabulary, dimensions), with the subwords added in."""
+
+    rows: dict[str, int]
+    vectors: np.ndarray
+    corpus_words: int
+    cached: bool
+
+
+def corpus_vectors(
+    files: Sequence[Path], variants: Mapping[str, Variant], settings: FastTextSettings
+) -> Iterator[tuple[str, CorpusVectors]]:
+    """Each variant's vectors in turn. Only those that the cache lacks are trained."""
+    # A corpus is known by its contents, whatever its files' names and order.
+    by_hash = dict(sorted((sha256(file), file) for file in files))
+    folder = cache_folder() / "fasttext" / f"v{FORMAT}" / _digest(list(by_hash))
+    with _workspace(folder) as work:
+        prepared = work / "raw.txt"
+        for name, variant in variants.items():
+            path = folder / f"{_key(variant, settings)}.npz"
+            if (found := _load(path)) is None:
+                if not prepared.exists():
+                    prepare_corpus(list(by_hash.values()), prepared)
+                variant.write(prepared, work / "variant.txt")
+                found = _train(name, work / "variant.txt", settings)
+                _save(found, path)
+            yield name, found
+
+
+@contextmanager
+def _workspace(folder: Path) -> Iterator[Path]:
+    """Room for the prepared text, in the cache because /tmp is often too small for Wikipedia."""
+    work = folder / "work"
+    with FileLock(folder / "lock"):
+        shutil.rmtree(work, ignore_errors=True)  # A killed run leaves one.
+        work.mkdir()
+        try:
+            yield work
+        finally:
+            shutil.rmtree(work)
+
+
+def _key(variant: Variant, settings: FastTextSettings) -> str:
+    stemmer = variant.stemmer and [variant.stemmer, Stemmer.version()]
+    # One thread repeats exactly, so a run that asks for one must not get several threads' vectors.
+    training = asdict(settings) | {"workers": settings.workers == 1}
+    return _digest([sorted(variant.articles), stemmer, training])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def _train(name: str, text: Path, settings: FastTextSettings) -> CorpusVectors:
+    from gensim.models import FastText
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    class Advance(CallbackAny2Vec):
+        def on_epoch_end(self, model: FastText) -> None:
+            advance(1)
+
+    model = FastText(
+        sg=1,
+        vector_size=settings.dimensions,
+        min_count=settings.min_count,
+        seed=settings.seed,
+        workers=settings.workers or joblib.cpu_count(),
+    )
+    with progress(f"Training fastText, {name}", settings.epochs, "epochs") as advance:
+        model.build_vocab(corpus_file=str(text))
+        if not len(model.wv):
+            raise InputError(
+                f"the corpus is too small: in its {name} variant, "
+                f"no word occurs {settings.min_count} times"
+            )
+        model.train(
+            corpus_file=str(text),
+            total_words=model.corpus_total_words,
+            epochs=settings.epochs,
+            callbacks=[Advance()],
+        )
+    return CorpusVectors(model.wv.key_to_index, model.wv.vectors, model.corpus_total_words, False)
+
+
+def _save(found: CorpusVectors, path: Path) -> None:
+    # As bytes, since an array of strings pads every word to the longest.
+    words = np.frombuffer(" ".join(sorted(found.rows, key=found.rows.__getitem__)).encode(), "u1")
+    with atomic(path) as draft:
+        np.savez(draft, words=words, vectors=found.vectors, corpus_words=found.corpus_words)
+
+
+def _load(path: Path) -> CorpusVectors | None:
+    """None if the file is missing or fails its checksums, so that it is trained again."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            words = stored["words"].tobytes().decode().split(" ")
+            rows = {word: row for row, word in enumerate(words)}
+            return CorpusVectors(rows, stored["vectors"], int(stored["corpus_words"]), True)
+    except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+        return None
