@@ -1,6 +1,7 @@
 """Finding, reading and safely writing files."""
 
 import hashlib
+import json
 import lzma
 import os
 import uuid
@@ -8,7 +9,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import charset_normalizer
 import platformdirs
@@ -83,6 +84,18 @@ def read_text(path: Path) -> str:
     if text is None:
         raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8", path)
     return str(text)
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def parse_json(text: str, path: Path, line: int = 1) -> Any:
+    """`text` starts on this `line` of `path`."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON: {error.msg}", path, line + error.lineno - 1) from None
 
 
 def sha256(path: Path) -> str:

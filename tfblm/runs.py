@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, atomic, read_text, sha256
+from tfblm.files import PathLike, atomic, read_json, sha256
 from tfblm.tables import write_table
 
 FORMAT = 1
@@ -68,7 +68,9 @@ def new_run(out: PathLike | None, label: str) -> Iterator[RunFolder]:
     """Claim `out`, or a new folder under runs/. A run that fails with nothing saved leaves none."""
     path = _unused(label) if out is None else Path(out)
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
-        raise InputError("already holds files, and a run is never overwritten; choose another", path)
+        raise InputError(
+            "already holds files, and a run is never overwritten; choose another", path
+        )
     # This fails for the second of two runs that start on one folder at once.
     (path / "logs").mkdir(parents=True)
     try:
@@ -86,10 +88,7 @@ def read_run(folder: PathLike) -> dict[str, Any]:
     path = Path(folder) / "run.json"
     if not path.is_file():
         raise InputError("not a finished run: it has no run.json", path.parent)
-    try:
-        record: dict[str, Any] = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"damaged: {error.msg}", path, error.lineno) from None
+    record: dict[str, Any] = read_json(path)
     if record.get("format") != FORMAT:
         raise InputError(f"run format {record.get('format')} needs a newer tfblm", path)
     return record

@@ -6,10 +6,20 @@ from typing import Protocol
 
 import numpy as np
 
+from tfblm.errors import InputError
+
 POOLINGS = ("cls", "mean")
 
 Batch = tuple[np.ndarray, np.ndarray]
 """Positions in the input, (n,), and the float32 vectors for them, (n, views or layers, width)."""
+
+
+class TextError(InputError):
+    """A text that the encoder can't take. The caller can add where `text` came from."""
+
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__(f"the sentence {text[:50] + '...' * (len(text) > 50)!r} {problem}")
+        self.text = text
 
 
 @dataclass(frozen=True)

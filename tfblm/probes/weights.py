@@ -1,11 +1,13 @@
-"""PyTorch's default initial weights, with which the published probes were trained."""
+"""Initial and constant weights that the probes' layers share."""
 
 from typing import Any
 
 import keras
+import numpy as np
 
 
 def uniform(fan_in: int) -> keras.initializers.Initializer:
+    """PyTorch's default, with which the published probes were trained."""
     return keras.initializers.RandomUniform(-(fan_in**-0.5), fan_in**-0.5)
 
 
@@ -15,3 +17,9 @@ def dense(x: Any, units: int, activation: str | None = "relu") -> Any:
     return keras.layers.Dense(
         units, activation, kernel_initializer=uniform(fan_in), bias_initializer=uniform(fan_in)
     )(x)
+
+
+def band(size: int, extent: int) -> np.ndarray:
+    """(extent, size, size - extent + 1): 1 where a kernel's offset takes an input to an output."""
+    outputs = size - extent + 1
+    return np.stack([np.eye(size, outputs, -offset, "float32") for offset in range(extent)])

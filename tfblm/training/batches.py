@@ -41,15 +41,11 @@ def batches(examples: Examples, size: int, seed: int | None = None) -> Any:
         return examples
     from tfblm.backend import tensorflow as tf
 
-    count = len(examples["weight"])
-
-    def epoch(key: Any) -> Any:
-        rows = tf.range(count)
-        if seed is not None:
-            rows = tf.argsort(tf.random.stateless_uniform([count], [key, 0]))
-        return {name: tf.gather(a, tf.reshape(rows, [-1, size])) for name, a in examples.items()}
-
-    # One gather an epoch costs far less than shuffling example by example.
-    keys = tf.data.Dataset.random(seed or 0, rerandomize_each_iteration=True).take(1)
-    dataset = keys.map(epoch).unbatch()
-    return dataset.apply(tf.data.experimental.assert_cardinality(count // size))
+    dataset = tf.data.Dataset.from_tensor_slices(examples)
+    if seed is not None:
+        dataset = dataset.shuffle(dataset.cardinality(), seed)
+    # Keras makes four iterators an epoch, and tf.data would spend 8 ms optimising each.
+    options = tf.data.Options()
+    options.autotune.enabled = False
+    options.experimental_optimization.apply_default_optimizations = False
+    return dataset.batch(size, drop_remainder=True).with_options(options)

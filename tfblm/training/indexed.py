@@ -24,8 +24,8 @@ class Means(keras.metrics.Metric):
 
     def result(self) -> dict[str, Any]:
         # Keras reports a "loss" of its own, which weighs batches and not examples.
-        means = self.sums / self.weight
-        return {f"mean_{term}": ops.mean(means[i]) for i, term in enumerate(self.terms)}
+        means = ops.mean(ops.reshape(self.sums / self.weight, (len(self.terms), -1)), axis=1)
+        return {f"mean_{t}": mean for t, mean in zip(self.terms, ops.unstack(means), strict=True)}
 
     def loss_by_member(self) -> np.ndarray:
         return self.sums.numpy()[self.terms.index("loss")] / self.weight.numpy()

@@ -1,0 +1,194 @@
+"""A Hugging Face model's files: where they are, and which architecture they describe."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfblm.errors import InputError
+from tfblm.files import open_bytes, read_json, sha256
+
+FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
+ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu")
+
+_TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
+_WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
+
+# Weights go by BERT's names, less the family's prefix.
+_RENAMES = {
+    r"^(bert|distilbert|roberta|electra)\.": "",
+    r"\.gamma$": ".weight",
+    r"\.beta$": ".bias",
+    r"^transformer\.": "encoder.",
+    r"q_lin": "self.query",
+    r"k_lin": "self.key",
+    r"v_lin": "self.value",
+    r"out_lin": "output.dense",
+    r"sa_layer_norm": "attention.output.LayerNorm",
+    r"ffn\.lin1": "intermediate.dense",
+    r"ffn\.lin2": "output.dense",
+    r"output_layer_norm": "output.LayerNorm",
+}
+_DISTILBERT_KEYS = {
+    "dim": "hidden_size",
+    "n_layers": "num_hidden_layers",
+    "n_heads": "num_attention_heads",
+    "activation": "hidden_act",
+}
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """RoBERTa's family counts positions from just after `padding_id`; for others it is None."""
+
+    family: str
+    width: int
+    depth: int
+    heads: int
+    activation: str
+    epsilon: float
+    max_tokens: int
+    padding_id: int | None
+
+
+class Checkpoint:
+    """A folder, or a model on the hub as `name` or `name@revision`.
+
+    A model that is already downloaded is used as it is, with no network call. Its tokenizer and
+    weights are downloaded only when they are needed.
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._is_local = Path(name).expanduser().is_dir()
+        self.folder = Path(name).expanduser() if self._is_local else _snapshot(name)
+        self.architecture = _architecture(self.folder / "config.json")
+
+    @cached_property
+    def revision(self) -> str:
+        """The hub's commit or, for a folder, a hash of the files that decide the vectors."""
+        if not self._is_local:
+            return self.folder.name
+        files = self._matching(["config.json", *_TOKENIZER_FILES, *_WEIGHT_FILES])
+        return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        # Without these files transformers makes a tokenizer that knows no words.
+        if not self._files(_TOKENIZER_FILES, ["tokenizer.json", "vocab.*", "*.model"]):
+            raise InputError(f"the model {self.name} has no tokenizer files")
+        from transformers import AutoTokenizer
+
+        try:
+            return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"the tokenizer can't be loaded: {error}", self.folder) from None
+
+    def tensor(self, name: str) -> np.ndarray:
+        """One weight in float32, by BERT's name for it, such as "embeddings.LayerNorm.bias"."""
+        if name not in self:
+            raise InputError(f"the model {self.name} has no weight {name}")
+        file, key = self._tensors[name]
+        return np.asarray(file.get_tensor(key), np.float32)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._tensors
+
+    @cached_property
+    def _tensors(self) -> dict[str, tuple[Any, str]]:
+        import ml_dtypes  # noqa: F401  (It teaches NumPy bfloat16.)
+        from safetensors import SafetensorError, safe_open
+
+        paths = self._files(_WEIGHT_FILES, _WEIGHT_FILES)
+        if not paths:
+            raise InputError(
+                f"the model {self.name} has no model.safetensors; "
+                "transformers' save_pretrained converts older formats"
+            )
+        tensors = {}
+        for path in paths:
+            try:
+                with open_bytes(path):
+                    file = safe_open(path, "numpy")
+            except SafetensorError as error:
+                raise InputError(f"damaged: {error}", path) from None
+            for key in file.keys():  # noqa: SIM118
+                name = key
+                for pattern, replacement in _RENAMES.items():
+                    name = re.sub(pattern, replacement, name)
+                tensors[name] = file, key
+        return tensors
+
+    def _matching(self, patterns: list[str]) -> list[Path]:
+        return sorted({file for pattern in patterns for file in self.folder.glob(pattern)})
+
+    def _files(self, patterns: list[str], essential: list[str]) -> list[Path]:
+        """The essential files, after downloading whatever matches `patterns`."""
+        if not self._is_local:
+            from huggingface_hub import snapshot_download
+
+            repository = self.name.partition("@")[0]
+            try:
+                snapshot_download(repository, revision=self.revision, allow_patterns=patterns)
+            except OSError as error:
+                if not self._matching(essential):
+                    raise _unavailable(self.name, error) from None
+        return self._matching(essential)
+
+
+def _snapshot(name: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    repository, _, revision = name.partition("@")
+    try:
+        config = try_to_load_from_cache(repository, "config.json", revision=revision or None)
+        if not isinstance(config, str):
+            config = hf_hub_download(repository, "config.json", revision=revision or None)
+    except (OSError, ValueError) as error:
+        raise _unavailable(name, error) from None
+    return Path(config).parent
+
+
+def _unavailable(name: str, error: Exception) -> InputError:
+    reason = str(error.__cause__ or error).strip().partition("\n")[0]
+    return InputError(
+        f"unknown model {name!r}: it is no folder, and the Hugging Face hub didn't give it ({reason})"
+    )
+
+
+def _architecture(path: Path) -> Architecture:
+    config = {_DISTILBERT_KEYS.get(key, key): value for key, value in read_json(path).items()}
+    supported = {
+        "model_type": (config.get("model_type"), FAMILIES),
+        "hidden_act": (config.get("hidden_act", "gelu"), ACTIVATIONS),
+        "position_embedding_type": (
+            config.get("position_embedding_type") or "absolute",
+            ["absolute"],
+        ),
+        "is_decoder": (config.get("is_decoder", False), [False]),
+    }
+    for key, (value, known) in supported.items():
+        if value not in known:
+            choices = ", ".join(map(json.dumps, known))
+            raise InputError(f"{key} is {json.dumps(value)}; the encoder takes {choices}", path)
+    family = config["model_type"]
+    padding_id = config.get("pad_token_id", 1) if "roberta" in family or "camem" in family else None
+    try:
+        return Architecture(
+            family=family,
+            width=config["hidden_size"],
+            depth=config["num_hidden_layers"],
+            heads=config["num_attention_heads"],
+            activation=config.get("hidden_act", "gelu"),
+            epsilon=config.get("layer_norm_eps", 1e-12),
+            max_tokens=config["max_position_embeddings"]
+            - (0 if padding_id is None else padding_id + 1),
+            padding_id=padding_id,
+        )
+    except KeyError as error:
+        raise InputError(f"{error.args[0]} is missing", path) from None

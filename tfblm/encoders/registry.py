@@ -1,0 +1,39 @@
+"""From a name to an encoder."""
+
+from typing import Any
+
+from tfblm.encoders.elmo import ElmoEncoder
+from tfblm.encoders.hub import HubEncoder
+from tfblm.encoders.protocol import POOLINGS, Encoder, SentenceEncoder, View
+from tfblm.encoders.transformer import Transformer
+from tfblm.errors import InputError, require_choice
+
+DEFAULT_ENCODER = "bert-base-multilingual-cased"
+
+# Each says by `accepts(name)` whether a name is one of its models.
+_OTHERS: tuple[Any, ...] = (ElmoEncoder, HubEncoder)
+
+
+def load_encoder(name: str, precision: str = "float32") -> Any:
+    """A word encoder, a sentence encoder or both. A name that no other takes is a transformer's."""
+    for kind in _OTHERS:
+        if kind.accepts(name):
+            return kind(name)
+    return Transformer(name, precision)
+
+
+def load_sentence_encoder(name: str, precision: str = "float32") -> SentenceEncoder:
+    encoder = load_encoder(name, precision)
+    if not hasattr(encoder, "encode"):
+        raise InputError(f"{name} encodes words, not sentences")
+    return encoder
+
+
+def view_of(encoder: Encoder, layer: int | None, pooling: str) -> View:
+    """No `layer` means the last, and a negative one counts from the end."""
+    require_choice("pooling", pooling, POOLINGS)
+    layers = range(encoder.depth + 1)
+    try:
+        return View(layers[-1 if layer is None else layer], pooling)
+    except IndexError:
+        raise InputError(f"no layer {layer}: the encoder has layers 0 to {encoder.depth}") from None
