@@ -142,12 +142,14 @@ def test_a_cut_body_never_passes(server, offer, framing, name, body):
         ("a.vec", b"\n<!DOCTYPE html><html>Sign in</html>", "web page"),
         ("a.vec", b'<?xml version="1.0"?>\n<Error>AccessDenied</Error>', "web page"),
         ("a.csv", b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "LFS pointer"),
+        ("a.vec", gzip.compress(b"<html>Sign in</html>"), "web page"),
+        ("a.bin.gz", b"<html>Sign in</html>", "web page"),
         ("a.csv", b"", "empty"),
         ("a.bin.gz", gzip.compress(DATA)[:-4], "can't be read"),
         ("a.xml.bz2", b'{"message": "slow down"}', "can't be read"),
         ("a.zip", zipped({"a": DATA}).replace(DATA[:9], b"123456789"), "not a whole"),
     ],
-    ids=["html", "xml", "lfs", "empty", "gz", "bz2", "zip"],
+    ids=["html", "xml", "lfs", "packed-html", "html-as-gz", "empty", "gz", "bz2", "zip"],
 )
 def test_wrong_content_with_status_200_is_refused_and_not_kept(offer, name, body, message):
     with pytest.raises(DownloadError, match=message):

@@ -98,7 +98,10 @@ class HubEncoder:
         graphs = [folder / _GRAPH, *folder.glob(f"*/{_GRAPH}")]
         found = [graph.parent for graph in graphs if graph.is_file()]
         if len(found) != 1 and folder not in found:
-            raise InputError(f"{self.source}: expected one {_GRAPH}, found {len(found)}")
+            raise InputError(
+                f"{self.source}: expected one {_GRAPH}, found {len(found)}. "
+                "An ELMoForManyLangs archive must be unpacked first."
+            )
         return found[0]
 
     def _unpacked(self) -> Path:

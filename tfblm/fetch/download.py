@@ -57,7 +57,8 @@ def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
     headers = {"Accept-Encoding": "identity", "User-Agent": "tfblm"}
     earlier = json.loads(note.read_bytes()) if note.exists() and part.exists() else {}
     start = 0
-    if (earlier.get("format"), earlier.get("url")) == (_FORMAT, url) and earlier["version"]:
+    is_same = (earlier.get("format"), earlier.get("url")) == (_FORMAT, url)
+    if is_same and earlier["version"] and earlier["size"]:
         # Asking for the last byte again keeps the range valid when nothing is missing.
         start = max(0, part.stat().st_size - 1)
     if start:
@@ -70,8 +71,8 @@ def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
         size = int(reply["Content-Length"]) if reply.get("Content-Length", "").isdigit() else None
         if start and response.status_code in (206, 416):
             # Some servers honour Range and ignore If-Range, so the answer is checked as well.
-            size = earlier["size"]
-            expected = size and f"bytes {start}-{size - 1}/{size}"
+            size = int(earlier["size"])
+            expected = f"bytes {start}-{size - 1}/{size}"
             if version != earlier["version"] or reply.get("Content-Range", "") != expected:
                 part.unlink()
                 raise _Interrupted("the file changed on the server")
@@ -104,10 +105,11 @@ def _fault(part: Path, checksum: str | None, end_is_known: bool) -> str | None:
         start = file.read(1024)
     if not start:
         return "the server sent an empty file"
-    if _WEB_PAGE.match(start):
-        return "the server sent a web page, not the data"
     try:
         with open_bytes(part) as stream:  # This refuses a Git LFS pointer.
+            # A page may come compressed, or plain under a compressed file's name.
+            if _WEB_PAGE.match(start) or _WEB_PAGE.match(stream.read(1024)):
+                return "the server sent a web page, not the data"
             if part.suffix.lower() in COMPRESSED or start.startswith(_SELF_CHECKING):
                 read_to_end(stream)
     except InputError as error:

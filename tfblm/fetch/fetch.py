@@ -64,7 +64,7 @@ def _download(source: Source, folder: Path) -> None:
     receipt = draft / _RECEIPT
     wanted = _origin(source)
     # The receipt is started first, to tell whether what is left from before is of any use.
-    if not receipt.exists() or not receipt.read_text().startswith(json.dumps(wanted)[:-1]):
+    if not receipt.exists() or receipt.read_text() != json.dumps(wanted):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         receipt.write_text(json.dumps(wanted))

@@ -22,7 +22,8 @@ FORMATS = (".txt", ".xml")
 
 # Unlike `re`, `regex` counts combining marks as letters, which Indic scripts need.
 _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*(?:-[\p{L}\p{N}\p{M}]+)*")
-_ANNOTATED = (".conllu", ".html", ".json", ".jsonl", ".xml")
+# These may well decode, but their markup would be trained on as words.
+_ANNOTATED = (".conllu", ".html", ".json", ".jsonl", ".pdf", ".rtf", ".tar", ".vec", ".xml")
 _LONGEST_LINE = 2**16
 _PILES = 64
 _NON_ASCII = bytes(range(128, 256))
