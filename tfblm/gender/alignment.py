@@ -1,7 +1,7 @@
 """Bringing languages' vectors into one space by orthogonal Procrustes."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,14 +83,3 @@ def route(languages: Sequence[str], links: Collection[tuple[str, str]]) -> dict[
     if len(links) > len(parents):
         raise InputError("the dictionaries link some languages twice over; give one way to each")
     return parents
-
-
-def align(
-    parents: Mapping[str, str], anchors: Mapping[str, tuple[np.ndarray, np.ndarray]]
-) -> dict[str, Alignment]:
-    """Each moved language's alignment. `anchors` pairs its words' vectors with its parent's."""
-    alignments: dict[str, Alignment] = {}
-    for language, parent in parents.items():
-        step = procrustes(*anchors[language])
-        alignments[language] = step.then(alignments[parent]) if parent in alignments else step
-    return alignments

@@ -75,10 +75,12 @@ class FoldClassifiers:
         member_model(self._trainer.probe, 0).save(path)
 
     def _examples(self, name: str, task: Task, parts: Parts) -> dict[str, np.ndarray]:
-        """(longest part, folds) arrays, in which shorter parts end in weightless rows."""
+        """(examples, folds) arrays, in which each part ends in weightless rows."""
         lengths = np.array([len(rows) for rows in parts])
-        rows = np.stack([np.resize(rows, lengths.max()) for rows in parts], axis=1)
-        real = np.arange(len(rows))[:, None] < lengths
+        # Whole batches, so that every language and part runs on the same compiled graph.
+        count = lengths.max() + -lengths.max() % self.settings.batch_size
+        rows = np.stack([np.resize(rows, count) for rows in parts], axis=1)
+        real = np.arange(count)[:, None] < lengths
         return {
             "vector": self._start[name] + rows,
             "gender": task.labels[rows],

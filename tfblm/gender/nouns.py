@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 
@@ -135,6 +136,7 @@ def gender_name(value: str) -> str:
     return _GENDERS.get(label, label.capitalize())
 
 
+@lru_cache(256)
 def _genders_in(value: str) -> list[str]:
     return [gender_name(part) for part in re.split("[,/;|]", value)] if gender_name(value) else []
 

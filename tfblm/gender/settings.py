@@ -17,7 +17,7 @@ class ProbeSettings:
     epochs: int = 100
     patience: int = 3
     batch_size: int = 200
-    learning_rate: float = 0.001
+    learning_rate: float = 0.003
     controls: bool = False
     seed: int = 0
 

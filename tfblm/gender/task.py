@@ -53,17 +53,15 @@ class Task:
         """For each fold, the rows in this role."""
         return [np.flatnonzero(column == role) for column in self.roles.T]
 
-    def with_words(self, words: Sequence[Sequence[str]]) -> "Task":
-        """Each row repeated for each of its words, in its own folds."""
-        source = np.repeat(np.arange(len(self)), [len(forms) for forms in words])
-        return replace(
-            self,
-            lemmas=self.lemmas[source],
-            words=np.array([form for forms in words for form in forms], object),
-            labels=self.labels[source],
-            groups=self.groups[source],
-            roles=self.roles[source],
-        )
+    def repeat(self, counts: Sequence[int]) -> "Task":
+        """Each row so many times, all in its own folds."""
+        arrays = (self.lemmas, self.words, self.labels, self.groups, self.roles)
+        lemmas, words, labels, groups, roles = (np.repeat(a, counts, axis=0) for a in arrays)
+        return Task(lemmas, words, labels, groups, roles, self.classes)
+
+    def spelled(self, words: Sequence[str]) -> "Task":
+        """With the forms that the encoder saw, where they are not the lemmas."""
+        return replace(self, words=np.array(words, object))
 
 
 def without_rare_genders(nouns: Nouns) -> Nouns:

@@ -6,6 +6,10 @@ import keras
 import numpy as np
 from keras import layers, ops
 
+LOSS_FLOOR = 0.03
+"""A noun that is right with 97% confidence teaches no more. Without a floor, a fold whose few
+validation nouns are all right would grow surer of them for ever, and never stop early."""
+
 
 class MemberDense(layers.Layer):
     """(batch, members, width) -> (batch, members, units), with each member's own weights."""
@@ -30,7 +34,10 @@ class MemberDense(layers.Layer):
 
 
 class MemberScaling(layers.Layer):
-    """Standardises (batch, members, width) by each member's own training vectors."""
+    """Standardises (batch, members, width) by each member's own training vectors.
+
+    The result has a length of about 1, so that one learning rate suits every width.
+    """
 
     def build(self, shape: tuple[int, ...]) -> None:
         self.centre = self.add_weight(shape[1:], "zeros", trainable=False)
@@ -43,7 +50,7 @@ class MemberScaling(layers.Layer):
         # The floor keeps a dimension that barely varies in training from blowing up in testing.
         floor = 0.01 * variance.mean(axis=1, keepdims=True) + 1e-8
         self.centre.assign(centre)
-        self.scale.assign((variance + floor) ** -0.5)
+        self.scale.assign(((variance + floor) * vectors.shape[1]) ** -0.5)
 
     def call(self, x: Any) -> Any:
         return (x - self.centre) * self.scale
@@ -59,9 +66,10 @@ def gender_classifier(members: int, width: int, hidden: int, classes: int) -> ke
     x = MemberScaling(name="scaling")(vector)
     x = ops.relu(MemberDense(hidden, name="hidden")(x))
     log_probabilities = ops.log_softmax(MemberDense(classes, name="classes")(x))
+    cross_entropy = -ops.sum(log_probabilities * ops.one_hot(gender, classes), axis=-1)
     outputs = {
         "log_probabilities": log_probabilities,
-        "loss": -ops.sum(log_probabilities * ops.one_hot(gender, classes), axis=-1),
+        "loss": ops.maximum(cross_entropy, LOSS_FLOOR),
         "accuracy": ops.cast(ops.equal(ops.argmax(log_probabilities, axis=-1), gender), "float32"),
     }
     return keras.Model({"vector": vector, "gender": gender}, outputs, name="gender_folds")
