@@ -87,6 +87,11 @@ def test_phrases_are_joined_with_the_right_case_and_elision(rows, table):
     } <= made
 
 
+def test_a_full_stop_in_the_table_is_not_doubled(rows, table):
+    clean = rows(lexicon=table())
+    assert rows(lexicon=table(("fuit,fuient", "fuit.,fuient ."))) == clean
+
+
 def test_french_elision_is_not_forced_on_another_language(rows, table):
     made = rows(lexicon=table(("Léa sait que", "Ana dice que")))
     assert any(row["Sent_1"].startswith("Ana dice que un ") for row in made)

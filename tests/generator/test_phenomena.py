@@ -51,6 +51,7 @@ def test_a_new_phenomenon_is_a_template_file(own):
         ('agree = ["Subj", "Self"]', 'agree = ["Subj", "V"]', "breaks the rule binding"),
         ("Subj_{sg,pl}", "Subj_sg", "no panel"),
         ("Subj_{sg,pl}", "Subj_{sg,pl,pl}", "all different"),
+        ("PP V Self_{", "{a,b}" * 40 + " {", "limit of 256 templates"),
         ("[orders]", '[orders]\nk = ["a", "b"]', "the same context"),
         ("[orders]", f"[orders]\nk = {list('abcdefghijkl')}", "limit of 720 orders"),
     ],

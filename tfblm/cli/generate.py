@@ -31,6 +31,9 @@ def generate(
     ] = "agreement",
     lexicon: Annotated[Path | None, typer.Option(help="A phrase table of your own.")] = None,
     families: Annotated[int | None, typer.Option(help="Use only so many families.")] = None,
+    masked_lm: Annotated[
+        str | None, typer.Option(help="A masked language model to pick the other nouns.")
+    ] = None,
     seed: Seed = 0,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
     as_json: Json = False,
@@ -49,6 +52,7 @@ def generate(
             phenomenon=phenomenon,
             lexicon=lexicon,
             families=families,
+            masked_lm=masked_lm,
             overwrite=overwrite,
         ),
         _show,

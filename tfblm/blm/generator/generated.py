@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from random import Random
 
 from tfblm.blm.generator.groups import pool, spell_out
 from tfblm.blm.generator.lexicon import read_lexicon, shipped_lexicons
 from tfblm.blm.generator.phenomenon import find_phenomenon, read_phenomenon
+from tfblm.blm.generator.proposals import propose_variants
 from tfblm.blm.generator.sampling import capacity, cells_in_turn, draw, header
 from tfblm.blm.generator.spelling import spelling_of
 from tfblm.blm.generator.templates import phrases_of
+from tfblm.encoders.masked_lm import score_words
 from tfblm.errors import InputError, require_at_least, require_choice
 from tfblm.files import PathLike
 from tfblm.progress import progress
@@ -45,6 +48,7 @@ def generate(
     phenomenon: PathLike = "agreement",
     lexicon: PathLike | None = None,
     families: int | None = None,
+    masked_lm: str | None = None,
     overwrite: bool = False,
 ) -> Generated:
     """Write BLM problems to the CSV file `out`.
@@ -53,13 +57,18 @@ def generate(
     your own, only its spelling rules. In `type` I a problem's sentences share their words; in II
     each may have one noun replaced; in III each is drawn from a pool of families. `problems`
     defaults to all that the lexicon gives, up to 38,400. `phenomenon` is a name or a template
-    file. `families` limits how many are used. With one lexicon and `seed`, a family is in the
-    same split whatever the other settings.
+    file. `families` limits how many are used. `masked_lm` names a model that picks the other
+    nouns, in place of those that the lexicon lists. With one lexicon and `seed`, a family is in
+    the same split whatever the other settings.
     """
     path, type, language = Path(out), type.upper(), language and language.lower()
     require_choice("type", type, TYPES)
     require_at_least(1, problems=problems, families=families)
     require_at_least(0, seed=seed)
+    if masked_lm and type == "I":
+        raise InputError("type I has no noun variants; --masked-lm needs --type II or III")
+    if problems and problems > MAX_PROBLEMS:
+        raise InputError(f"the limit is {MAX_PROBLEMS} problems a file, not {problems}")
     _check_out(path, overwrite)
 
     template_file = find_phenomenon(phenomenon)
@@ -76,7 +85,17 @@ def generate(
 
     random = Random(seed)
     random.shuffle(rows)
-    rows = rows[:families]
+    known, rows = rows, rows[:families]
+    if masked_lm:
+        if not spelling.noun_classes:
+            raise InputError(
+                "--masked-lm needs a --language whose articles are known: en, fr or it"
+            )
+        shipped = shipped_lexicons(template_file.stem).get(language or "", lexicon)
+        if shipped != lexicon:
+            known += read_lexicon(Path(shipped), definition, needed, spelling)
+        score = partial(score_words, masked_lm)
+        rows = propose_variants(rows, known, definition.nouns, templates, spelling, score)
     if type == "I":
         rows = [replace(row, variants=()) for row in rows]
     elif type == "II" and not any(row.variants for row in rows):
@@ -99,8 +118,6 @@ def generate(
             f"the lexicon gives at most {most} different type {type} problems{unusable}, "
             f"not {problems}"
         )
-    if problems > MAX_PROBLEMS:
-        raise InputError(f"the limit is {MAX_PROBLEMS} problems a file, not {problems}")
     cells = cells_in_turn(groups, matrices, problems, random)
     first = matrices[0][0]
     write_table(path, header(first), _counted(draw(cells, problems, random), problems))

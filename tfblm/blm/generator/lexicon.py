@@ -36,19 +36,26 @@ def read_lexicon(
     path: Path, phenomenon: Phenomenon, needed: Collection[str], spelling: Spelling
 ) -> list[Family]:
     """The `needed` phrases of each row. A cell may list alternatives, as "a vase|a pot"."""
-    names = {phrase: names for phrase, names in phenomenon.phrases.items() if phrase in needed}
-    known = {column_name(name) for aliases in names.values() for name in aliases}
+    names = {phrase: aliases for phrase, aliases in phenomenon.phrases.items() if phrase in needed}
+
+    def locate(columns: list[str]) -> dict[str, int]:
+        """Phrase -> its column. Of several names, the first wins."""
+        return {
+            phrase: columns.index(name)
+            for phrase, aliases in names.items()
+            for name in map(column_name, reversed(aliases))
+            if name in columns
+        }
+
     table = read_table(
         path,
-        lambda columns: 2 * len(known.intersection(columns)) >= len(names),
+        lambda columns: 2 * len(locate(columns)) >= len(names),
         "the columns " + ", ".join(name for aliases in names.values() for name in aliases[:1]),
     )
-    places = {}
+    places = locate(table.columns)
     for phrase, aliases in names.items():
-        present = [name for name in map(column_name, aliases) if name in table.columns]
-        if not present:
+        if phrase not in places:
             raise InputError(f"no column {' or '.join(aliases)}", path, table.header_line)
-        places[phrase] = table.columns.index(present[0])
 
     rows = [
         (line, {p: normalise(cells[i]) for p, i in places.items()}) for line, cells in table.rows

@@ -17,7 +17,7 @@ class Spelling:
     rewrites: tuple[tuple[re.Pattern[str], str], ...]
 
     def sentence(self, phrases: Iterable[str]) -> str:
-        text = " ".join(phrases)
+        text = " ".join(phrases).rstrip(" .")
         for pattern, replacement in self.rewrites:
             text = pattern.sub(replacement, text)
         return f"{text[:1].upper()}{text[1:]}."

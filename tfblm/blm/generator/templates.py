@@ -3,10 +3,14 @@
 import re
 from collections.abc import Collection, Mapping
 from itertools import product
+from math import prod
 
 from pydantic import BaseModel, ConfigDict
 
+from tfblm.errors import InputError
+
 ABSENT = "None"
+MAX_EXPANSIONS = 256
 
 
 def phrases_of(template: str) -> list[str]:
@@ -27,6 +31,8 @@ def expand(pattern: str, order: Mapping[str, str], omitted: Collection[str]) -> 
     choices = [
         [p.strip() for p in part.split(",")] if i % 2 else [part] for i, part in enumerate(parts)
     ]
+    if prod(map(len, choices)) > MAX_EXPANSIONS:
+        raise InputError(f"{pattern!r} gives more than the limit of {MAX_EXPANSIONS} templates")
     return [
         " ".join(word for word in "".join(chosen).split() if word.partition("_")[0] not in omitted)
         for chosen in product(*choices)
