@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tfblm.cli import fetch, gender, generate
+from tfblm.cli import ablation, fetch, gender, generate
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command()(generate.generate)
 app.command()(fetch.fetch)
+gender.app.command()(ablation.ablation)
 app.add_typer(gender.app, name="gender")
 
 
