@@ -83,7 +83,7 @@ class ElmoEncoder:
             here = slots[rows] >= 0
             cells = slots[rows[here]], at[here]
             half[here, 0] = table[padded[cells]]
-            half[here, 1:] = model.predict_on_batch(table[padded])[cells]
+            half[here, 1:] = _call(model, table[padded])[cells]
         return half
 
     def _embed(self, tokens: list[str]) -> np.ndarray:
@@ -106,8 +106,8 @@ class ElmoEncoder:
         lengths = np.minimum(lengths + max(width for width, _ in settings.filters), limit)
         table = np.empty((len(cut), self.width // 2), np.float32)
         for members in by_length(lengths, _BATCH_CHARACTERS):
-            table[members] = self._models[0].predict_on_batch(
-                [word_ids[members], character_ids[members, : lengths[members[0]]]]
+            table[members] = _call(
+                self._models[0], [word_ids[members], character_ids[members, : lengths[members[0]]]]
             )
         return table
 
@@ -140,3 +140,10 @@ class ElmoEncoder:
         if stored != sum(model.count_params() for model in (tokens, forward, backward)):
             raise InputError("the weights hold more layers than the settings name", self.folder)
         return tokens, forward, backward
+
+
+def _call(model: Any, inputs: object) -> np.ndarray:
+    """Eagerly: nearly every batch has a shape of its own, and would be traced anew."""
+    from tfblm.backend import keras
+
+    return keras.ops.convert_to_numpy(model(inputs))
