@@ -1,0 +1,101 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from tfblm import InputError, ProbeSettings
+from tfblm.gender.nouns import Nouns
+from tfblm.gender.scores import Predictions, chance_accuracy
+from tfblm.gender.task import TEST, TRAIN, VALIDATION, make_task
+
+
+def task_of(genders, groups=None, **settings):
+    lemmas = tuple(f"n{i}" for i in range(len(genders)))
+    nouns = Nouns(lemmas, tuple(genders), ((),) * len(lemmas), {}, ())
+    return make_task(nouns, ProbeSettings(**settings), groups)
+
+
+def guessing(task, labels):
+    return Predictions(task, np.log(np.where(np.eye(len(task.classes))[labels], 0.9, 0.1)))
+
+
+@given(st.lists(st.integers(10, 90), min_size=2, max_size=4), st.integers(2, 10), st.integers(0, 9))
+def test_folds_test_each_noun_once_and_share_out_every_gender(counts, folds, seed):
+    task = task_of(np.repeat(list("abcd")[: len(counts)], counts), folds=folds, seed=seed)
+    assert np.all(np.sum(task.roles == TEST, axis=1) == 1)
+    tested = np.array([np.bincount(task.labels[rows]) for rows in task.rows(TEST)])
+    assert np.ptp(tested, axis=0).max() <= 1
+    assert all(len(rows) for role in (TRAIN, VALIDATION) for rows in task.rows(role))
+
+
+@given(st.lists(st.integers(0, 29), max_size=80), st.integers(1, 10))
+def test_a_group_or_a_lemma_has_one_role_in_each_fold(stems, folds):
+    stems = [f"s{stem}" for stem in [*range(30), *stems]]
+    task = task_of(["ab"[i % 2] for i in range(len(stems))], stems, folds=folds)
+    counts = [1 + i % 3 for i in range(len(stems))]
+    roles, stems = task.repeat(counts).roles, np.repeat(stems, counts)
+    assert all(len(np.unique(roles[stems == stem], axis=0)) == 1 for stem in set(stems))
+
+
+def test_one_fold_is_the_papers_split():
+    task = task_of("a" * 700 + "b" * 300, folds=1)
+    assert np.bincount(task.roles[:, 0]).tolist() == [800, 100, 100]
+    assert guessing(task, np.where(task.tested, task.labels, 0)).scores(0).accuracy == 1
+
+
+def test_too_little_data_is_refused():
+    for genders in ("ab" * 9, "a" * 40):
+        with pytest.raises(InputError, match="a probe needs 20 unrelated nouns, and two genders"):
+            task_of(genders)
+
+
+@given(st.integers(0, 1000))
+def test_scores_match_scikit_learn(seed):
+    task = task_of("a" * 20 + "b" * 10 + "c" * 5)
+    probabilities = np.random.default_rng(seed).dirichlet([1, 1, 1], len(task))
+    scores = Predictions(task, np.log(probabilities)).scores(0)
+    guesses = probabilities.argmax(axis=1)
+    assert (scores.accuracy, scores.balanced_accuracy, scores.loss) == pytest.approx(
+        (
+            metrics.accuracy_score(task.labels, guesses),
+            metrics.balanced_accuracy_score(task.labels, guesses),
+            metrics.log_loss(task.labels, probabilities),
+        )
+    )
+    assert (scores.majority, scores.chance) == pytest.approx((20 / 35, 525 / 35**2))
+
+
+def test_a_frequent_lemma_counts_once():
+    task = task_of("ab" * 10).repeat([500] + [1] * 19)
+    guesses = np.where(task.lemmas == "n0", 1 - task.labels, task.labels)
+    scores = guessing(task, guesses).scores(0)
+    assert (scores.accuracy, scores.nouns, scores.majority) == (0.95, 20, 0.5)
+
+
+def test_ties_are_split():
+    task = task_of("a" * 30 + "b" * 10)
+    assert Predictions(task, np.full((40, 2), np.log(0.5))).scores(0).accuracy == 0.5
+
+
+def test_pairing_shows_a_gain_that_separate_intervals_hide_unless_one_stem_holds_it():
+    def systems(stems):
+        task = task_of("ab" * 200, stems)
+        wrong = np.arange(400)
+        return (guessing(task, task.labels ^ (wrong < errors)) for errors in (100, 110))
+
+    better, worse = systems(None)
+    assert better.scores(0).interval[0] < worse.scores(0).interval[1]
+    assert better.minus(worse, 0).mean == pytest.approx(0.025)
+    assert better.minus(worse, 0).interval[0] > 0
+    better, worse = systems([f"s{i // 10}" for i in range(400)])
+    assert better.minus(worse, 0).interval[0] == 0
+
+
+def test_the_chance_correction_gives_the_papers_table_2():
+    accuracy = np.array([[93.55, 73.89, 73.37], [81.18, 91.81, 78.50], [71.32, 78.54, 93.34]])
+    printed = np.array([[32.03, 15.25, 11.37], [22.54, 35.33, 19.50], [9.32, 19.54, 31.15]])
+    shares = np.array([[0.74, 0.26], [0.68, 0.32], [0.75, 0.25]])
+    chance = np.array([[chance_accuracy(source, target) for target in shares] for source in shares])
+    off = printed - (accuracy - 100 * chance)
+    np.testing.assert_allclose(off, np.diag([0, 0, 0.31]), atol=0.005)

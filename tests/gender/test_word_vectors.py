@@ -1,0 +1,105 @@
+import bz2
+import gzip
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from gensim.models import FastText, KeyedVectors
+from gensim.models.fasttext import load_facebook_vectors, save_facebook_model
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from tfblm import InputError
+from tfblm.encoders.word_vectors import load_vectors
+
+
+def load(content, *words):
+    Path("a.vec").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return load_vectors("a.vec", words)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    words=st.lists(st.text("abå7-", min_size=1, max_size=4), min_size=1, unique=True),
+    width=st.integers(8, 12),
+    form=st.sampled_from([{}, {"binary": True}, {"write_header": False}]),
+    name=st.sampled_from(["a.vec", "a.bin", "a.txt.gz"]),
+)
+def test_whatever_gensim_writes_is_read_back(words, width, form, name):
+    saved = KeyedVectors(width)
+    saved.add_vectors(words, np.random.default_rng(width).normal(size=(len(words), width)))
+    saved.save_word2vec_format(name, **form)
+    loaded = load_vectors(name, ["missing", *words[::-1]])
+    assert loaded.found.tolist() == [False] + [True] * len(words)
+    np.testing.assert_array_equal(loaded.vectors[1:], saved[words[::-1]])
+
+
+def test_a_binary_file_longer_than_a_block():
+    saved = KeyedVectors(300)
+    words = [f"w{i}" for i in range(2000)]
+    saved.add_vectors(words, np.random.default_rng(0).normal(size=(2000, 300)))
+    saved.save_word2vec_format("a.bin", binary=True)
+    np.testing.assert_array_equal(load_vectors("a.bin", words).vectors, saved.vectors)
+
+
+def test_the_first_exact_spelling_wins_then_the_first_in_another_case():
+    text = "Björn 1 1\nbjörn 2 2\nbjörn 3 3\nHAUS 4 4\nHaus 5 5\nnoll 0 0\n"
+    loaded = load(text, "björn", "haus", "Haus", "noll")
+    assert loaded.vectors[:, 0].tolist() == [2, 4, 5, 0]
+    assert loaded.found.tolist() == [True, True, True, False]
+
+
+def test_words_with_odd_spaces_load_whole():
+    text = "5 2\n\u00a0 9 9\na\u00a0b 1 2\na\u2009c 3 4\na priori 7 7\na 5 6\n"
+    assert load(text, "a\u00a0b", "a\u2009c", "a").vectors.tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
+def test_as_windows_saves_it():
+    text = "\ufeff2 2\r\n\r\no\u0308ga\t1\t2 \r\nnan 3e0 -4\r\n\r\n"
+    assert load(text, "öga", "nan").vectors.tolist() == [[1, 2], [3, -4]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("3 2\nhus 1 2\nbil 3 4\n", "says 3 words, but the file holds 2"),
+        ("1 2\nhus 1 2\nbil 3 4\n", "says 1 words, but the file holds 2"),
+        (b"2 2\nhus " + bytes(8) + b"\nbil " + bytes(5), "says 2 words, but the file holds 1"),
+        ("1 3\nhus 1 2\n", "line 2: 2 numbers, where the file's vectors have 3"),
+        ("hus 1 2\nbil 3", "line 2: 1 numbers"),
+        ("1 2\nhus 0,1 0,2\n", "line 2: expected a word and 2 numbers with a decimal point"),
+        ("hus 1 nan\n", "'hus' holds NaN"),
+        ("hus 1 2\nöga 1 2\n".encode("cp1252"), "1 of 2 words are not UTF-8"),
+        ("1 2\nhus 1 2\n".encode("utf-16"), "not word vectors"),
+        (pickle.dumps({"hus": [1, 2]}), "not word vectors"),
+        ("", "not word vectors"),
+    ],
+)
+def test_damage_is_named(content, message):
+    with pytest.raises(InputError, match=message):
+        load(content, "hus")
+
+
+@pytest.fixture
+def fasttext():
+    model = FastText([["huset", "är", "rött"]], vector_size=6, min_count=1, bucket=500, workers=1)
+    save_facebook_model(model, "model.bin")
+    return Path("model.bin")
+
+
+@pytest.mark.parametrize("pack", [None, gzip, bz2])
+def test_fasttext_covers_unseen_words_as_gensim_does(fasttext, pack):
+    words = ["huset", "är", "husen"]
+    expected = load_facebook_vectors(str(fasttext))[words]
+    if pack:
+        packed = Path("model.bin.gz" if pack is gzip else "model.bin.bz2")
+        packed.write_bytes(pack.compress(fasttext.read_bytes()))
+        fasttext = packed
+    np.testing.assert_allclose(load_vectors(fasttext, words).vectors, expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("length", [30, 95, 2000])
+def test_a_cut_fasttext_model_is_refused(fasttext, length):
+    with pytest.raises(InputError, match="not a whole"):
+        load(fasttext.read_bytes()[:length], "huset")
