@@ -40,6 +40,7 @@ def treebank(monkeypatch):
 
 
 def test_gender_is_found_in_the_layer_and_the_forms_that_have_it(cli):
+    Path("nb.conllu").write_text(Path("nb.conllu").read_text().replace("=Def|", "=Def,Ind|", 1))
     arguments = ["nb.conllu", "--occurrences=9", "--folds=3", "--hidden=200", "--out=run"]
     result = cli("gender", "layers", *arguments, "--json").json
     assert (result["nouns"], result["words"], len(result["classes"])) == (150, 600, 3)
@@ -49,6 +50,7 @@ def test_gender_is_found_in_the_layer_and_the_forms_that_have_it(cli):
     assert second["loss"] < first["loss"]
     assert second["versus_first"]["interval"][0] > 0.2
     assert second["breakdown"]["Definite=Ind|Number=Sing"]["accuracy"] > 0.95
+    assert not any("," in form for form in second["breakdown"])
     assert second["breakdown"]["Number=Plur"]["accuracy"] < 0.5
     with Path("run/predictions.csv").open() as file:
         assert len({(row["lemma"], row["fold"]) for row in csv.DictReader(file)}) == 150

@@ -94,7 +94,7 @@ def test_folders_compression_and_tables_read_alike():
     text = Path(treebank(*expected.items())).read_text().replace("\n", "\r\n")
     Path("ud/a.conllu.gz").write_bytes(gzip.compress(text.encode("utf-8-sig")))
     Path("ud/README.md").write_text("not a treebank")
-    table = "My nouns\n\nGender; Lemma\nCOM;nan\nneuter;null\n n. ;Öga\nNA;gäst\n"
+    table = "My nouns\n\nGender; Lemma\nＣＯＭ;nan\nneuter;null\n n. ;Öga\nNA;gäst\n"
     Path("a.csv").write_text(unicodedata.normalize("NFD", table), encoding="utf-16")
     assert genders("ud") == genders("a.csv") == genders(["ud", "a.csv"]) == expected
 

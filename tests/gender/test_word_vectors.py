@@ -73,6 +73,7 @@ def test_as_windows_saves_it():
         ("hus 1 2\nöga 1 2\n".encode("cp1252"), "1 of 2 words are not UTF-8"),
         ("1 2\nhus 1 2\n".encode("utf-16"), "not word vectors"),
         (pickle.dumps({"hus": [1, 2]}), "not word vectors"),
+        ("1 2\rhus 1 2\r", "end in CR alone"),
         ("", "not word vectors"),
     ],
 )

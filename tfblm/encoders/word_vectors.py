@@ -1,7 +1,6 @@
 """The vectors of chosen words, from word2vec, fastText, MUSE or GloVe files."""
 
 import codecs
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -90,6 +89,8 @@ def _open(stream: BinaryIO, path: Path, binary: bool) -> tuple[int | None, int, 
     lines = enumerate(iter(lambda: stream.readline(_MAX_LINE), b""), 1)
     number, first = next(((n, line) for n, line in lines if line.strip()), (0, b""))
     first = first.removeprefix(codecs.BOM_UTF8)
+    if not binary and b"\r" in first.strip():
+        raise InputError("its lines end in CR alone; save it with LF or CRLF", path)
     header = _HEADER.fullmatch(first)
     width = int(header[2]) if header else len(first.split()) - 1
     if not 1 <= width <= MAX_WIDTH or (
@@ -115,7 +116,7 @@ def _text_entries(lines: Iterator[tuple[int, bytes]]) -> Iterator[Entry]:
 
 def _binary_entries(stream: BinaryIO, width: int) -> Iterator[Entry]:
     block, start = b"", 0
-    while more := stream.read(128 * io.DEFAULT_BUFFER_SIZE):
+    while more := stream.read(2**20):
         block, start = block[start:] + more, 0
         while 0 <= (gap := block.find(b" ", start)) < len(block) - 4 * width:
             end = gap + 1 + 4 * width

@@ -140,6 +140,7 @@ def _forms(occurrences: Sequence[Occurrence]) -> dict[str, np.ndarray]:
     """For each value of each feature, and each pair of them, a mask over the occurrences."""
     names = []
     for features in (occurrence.features for occurrence in occurrences):
-        marked = [f"{name}={features[name]}" for name in FEATURES if features.get(name)]
+        # "Def,Ind" says that the form doesn't tell.
+        marked = [f"{n}={features[n]}" for n in FEATURES if (features.get(n) or "").isalpha()]
         names.append({*marked, "|".join(marked)} - {""})
     return {name: np.array([name in own for own in names]) for name in sorted(set().union(*names))}

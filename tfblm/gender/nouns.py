@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -132,7 +133,7 @@ def lemma_key(word: str) -> str:
 
 def gender_name(value: str) -> str:
     """The Universal Dependencies name for "m", "NEUTER" and the like. Other labels stay."""
-    label = normalise(value).lower().removesuffix(".")
+    label = normalise(unicodedata.normalize("NFKC", value)).lower().removesuffix(".")
     return _GENDERS.get(label, label.capitalize())
 
 
