@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.samples import write_bert, write_problems
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -24,6 +26,18 @@ def isolated(tmp_path, monkeypatch):
     """Every test has its own cache and working folder."""
     monkeypatch.setenv("TFBLM_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def small_bert(tmp_path_factory):
+    """The folder of a random BERT, 48 wide and 2 deep."""
+    return str(write_bert(tmp_path_factory.mktemp("bert")))
+
+
+@pytest.fixture
+def problems_file(tmp_path):
+    """80 problems in 10 families, each of three sentences and four candidates."""
+    return write_problems(tmp_path / "problems.csv")
 
 
 @dataclass

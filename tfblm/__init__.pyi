@@ -1,4 +1,8 @@
+from .blm.audit import inspect as inspect
 from .blm.generator import generate as generate
+from .blm.predictions import compare as compare
+from .blm.study import run as run
+from .encoders.embedding import embed as embed
 from .errors import InputError as InputError
 from .fetch.fetch import fetch_source as fetch_source
 from .gender.ablation import gender_ablation as gender_ablation

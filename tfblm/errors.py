@@ -17,8 +17,13 @@ def require_choice(what: str, value: str, choices: Collection[str]) -> None:
         raise InputError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
 
 
-def require_at_least(minimum: int, **settings: int | None) -> None:
+def require_at_least(minimum: int, **settings: float | None) -> None:
     """Check each setting that is not None, naming it by its keyword."""
     for name, value in settings.items():
-        if value is not None and value < minimum:
+        if value is not None and not value >= minimum:
             raise InputError(f"{name.replace('_', ' ')} must be at least {minimum}, not {value}")
+
+
+def require_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")

@@ -30,9 +30,14 @@ def cache_folder() -> Path:
     return Path(os.environ.get("TFBLM_CACHE") or platformdirs.user_cache_dir("tfblm")).expanduser()
 
 
+def unpacked_name(path: Path) -> str:
+    """ "a.csv" for both a.csv and A.CSV.gz."""
+    return (path.stem if path.suffix.lower() in COMPRESSED else path.name).lower()
+
+
 def format_of(path: Path) -> str:
-    """The suffix that tells what a file holds: ".csv" for both a.csv and a.CSV.gz."""
-    return (path.with_suffix("") if path.suffix.lower() in COMPRESSED else path).suffix.lower()
+    """The suffix that tells what a file holds, compressed or not."""
+    return Path(unpacked_name(path)).suffix
 
 
 def find_files(path: Path, formats: Collection[str]) -> list[Path]:
@@ -101,6 +106,13 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def require_new(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError("is a folder; name a file", path)
+    if path.exists() and not overwrite:
+        raise InputError("already exists; choose another name, or pass --overwrite", path)
 
 
 @contextmanager

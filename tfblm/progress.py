@@ -3,14 +3,21 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from tqdm import tqdm
 
 
+class LateBar(tqdm):
+    """Shows nothing for a step under a second, and spares a log file ten lines a second."""
+
+    def __init__(self, *args: Any, **options: Any) -> None:
+        pace = {"delay": 1, "mininterval": 0.2 if sys.stderr.isatty() else 15}
+        super().__init__(*args, **options | pace)
+
+
 @contextmanager
 def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
-    """Yield a function that moves a bar on by so many units. A step under a second shows none."""
-    # A log file gets a line now and then, not ten a second.
-    interval = 0.2 if sys.stderr.isatty() else 15
-    with tqdm(desc=label, total=total, unit=f" {unit}", delay=1, mininterval=interval) as bar:
+    """Yield a function that moves a bar on by so many units."""
+    with LateBar(desc=label, total=total, unit=f" {unit}") as bar:
         yield bar.update

@@ -65,20 +65,23 @@ class RunFolder:
 
 @contextmanager
 def new_run(out: PathLike | None, label: str) -> Iterator[RunFolder]:
-    """Claim `out`, or a new folder under runs/. A run that fails with nothing saved leaves none."""
+    """Claim `out`, or a new folder under runs/. A run that saves no weights leaves none."""
     path = _unused(label) if out is None else Path(out)
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise InputError(
             "already holds files, and a run is never overwritten; choose another", path
         )
+    existed = out is not None and path.exists()
     # This fails for the second of two runs that start on one folder at once.
     (path / "logs").mkdir(parents=True)
     try:
         yield RunFolder(path)
     except BaseException:
-        if [entry.name for entry in path.iterdir()] == ["logs"]:
-            shutil.rmtree(path / "logs")
-            if out is None:
+        if not (path / "weights").exists():
+            # The folder was empty, so all that it holds is this run's.
+            for entry in path.iterdir():
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+            if not existed:
                 path.rmdir()
         raise
 

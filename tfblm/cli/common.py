@@ -4,7 +4,7 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -15,6 +15,18 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Out = Annotated[
     Path | None, typer.Option(help="The run folder.", show_default="a new folder under runs/")
 ]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file named by --out.")]
+Encoder = Annotated[
+    str | None,
+    typer.Option(help="A model's name or folder.", show_default="bert-base-multilingual-cased"),
+]
+Layer = Annotated[int | None, typer.Option(help="0 is the embeddings.", show_default="the last")]
+Precision = Annotated[str, typer.Option(help="float32, or bfloat16: faster and less exact.")]
+
+
+def given(arguments: dict[str, Any]) -> dict[str, Any]:
+    """A command's `locals()` as keywords, less those that are left to their defaults."""
+    return {k: v for k, v in arguments.items() if v is not None and k != "as_json"}
 
 
 def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tfblm.cli import ablation, fetch, gender, generate
+from tfblm.cli import ablation, blm, embed, fetch, gender, generate
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -14,6 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(blm.run)
+app.command()(blm.inspect)
+app.command()(blm.compare)
+app.command()(embed.embed)
 app.command()(generate.generate)
 app.command()(fetch.fetch)
 gender.app.command()(ablation.ablation)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tfblm.errors import InputError
 from tfblm.files import open_bytes, read_json, sha256
+from tfblm.progress import LateBar
 
 FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
 ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu")
@@ -44,7 +45,7 @@ _DISTILBERT_KEYS = {
 
 @dataclass(frozen=True)
 class Architecture:
-    """RoBERTa's family counts positions from just after `padding_id`; for others it is None."""
+    """RoBERTa's family leaves its position vectors before `first_position` unused."""
 
     family: str
     width: int
@@ -53,7 +54,7 @@ class Architecture:
     activation: str
     epsilon: float
     max_tokens: int
-    padding_id: int | None
+    first_position: int
 
 
 class Checkpoint:
@@ -132,12 +133,17 @@ class Checkpoint:
         if not self._is_local:
             from huggingface_hub import snapshot_download
 
+            # Given a commit, this asks the hub only for what its own cache lacks.
             repository = self.name.partition("@")[0]
             try:
-                snapshot_download(repository, revision=self.revision, allow_patterns=patterns)
+                snapshot_download(
+                    repository,
+                    revision=self.revision,
+                    allow_patterns=patterns,
+                    tqdm_class=LateBar,
+                )
             except OSError as error:
-                if not self._matching(essential):
-                    raise _unavailable(self.name, error) from None
+                raise _unavailable(self.name, error) from None
         return self._matching(essential)
 
 
@@ -157,7 +163,7 @@ def _snapshot(name: str) -> Path:
 def _unavailable(name: str, error: Exception) -> InputError:
     reason = str(error.__cause__ or error).strip().partition("\n")[0]
     return InputError(
-        f"unknown model {name!r}: it is no folder, and the Hugging Face hub didn't give it ({reason})"
+        f"unknown model {name!r}: no such folder, and the hub didn't give it ({reason})"
     )
 
 
@@ -177,7 +183,8 @@ def _architecture(path: Path) -> Architecture:
             choices = ", ".join(map(json.dumps, known))
             raise InputError(f"{key} is {json.dumps(value)}; the encoder takes {choices}", path)
     family = config["model_type"]
-    padding_id = config.get("pad_token_id", 1) if "roberta" in family or "camem" in family else None
+    like_roberta = family in ("roberta", "xlm-roberta", "camembert")
+    first_position = config.get("pad_token_id", 1) + 1 if like_roberta else 0
     try:
         return Architecture(
             family=family,
@@ -186,9 +193,24 @@ def _architecture(path: Path) -> Architecture:
             heads=config["num_attention_heads"],
             activation=config.get("hidden_act", "gelu"),
             epsilon=config.get("layer_norm_eps", 1e-12),
-            max_tokens=config["max_position_embeddings"]
-            - (0 if padding_id is None else padding_id + 1),
-            padding_id=padding_id,
+            max_tokens=config["max_position_embeddings"] - first_position,
+            first_position=first_position,
         )
     except KeyError as error:
         raise InputError(f"{error.args[0]} is missing", path) from None
+
+
+class Untrained(Checkpoint):
+    """The same architecture and tokenizer, with the random weights that BERT starts from."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        super().__init__(name)
+        self.seed = seed
+        self.revision = f"{self.revision} untrained {seed}"
+
+    def tensor(self, name: str) -> np.ndarray:
+        shape = super().tensor(name).shape
+        if len(shape) == 1:
+            return np.full(shape, name.endswith("LayerNorm.weight"), np.float32)
+        rng = np.random.default_rng([self.seed, *name.encode()])
+        return 0.02 * rng.standard_normal(shape, np.float32)

@@ -1,6 +1,7 @@
-"""The BERT family's network in Keras, for batches of sentences of one length.
+"""The BERT family's network in Keras.
 
-Without padding there is no mask and no wasted product, and a sentence can't depend on its batch.
+A batch is its sentences' tokens end to end, so the dense layers, which are nearly all the work,
+never see padding. Only attention lays the tokens out by sentence.
 """
 
 from collections.abc import Sequence
@@ -9,37 +10,45 @@ from typing import Any
 import numpy as np
 
 from tfblm.backend import keras
+from tfblm.backend import tensorflow as tf
 from tfblm.encoders.checkpoint import Checkpoint
 
 ops = keras.ops
 
 
-def _frozen(layer: keras.Layer, value: np.ndarray, dtype: str = "float32") -> keras.Variable:
-    return layer.add_weight(
-        value.shape, lambda *_, **__: ops.cast(value, dtype), dtype, trainable=False
-    )
+class _Stored(keras.Layer):
+    """A layer whose weights come from a checkpoint, and stay as they are."""
+
+    def build(self, *shapes: Any) -> None:
+        """Nothing is left to build. Without this, Keras would trace the layer to find that out."""
+
+    def _frozen(self, value: np.ndarray) -> keras.Variable:
+        return self.add_weight(
+            value.shape, lambda shape, dtype: ops.cast(value, dtype), trainable=False
+        )
 
 
-class Linear(keras.Layer):
+class Linear(_Stored):
     """A stored dense layer, on (tokens, features). Only its product is done in `precision`."""
 
     def __init__(self, checkpoint: Checkpoint, name: str, precision: str = "float32") -> None:
         super().__init__(dtype=precision)
-        self.kernel = _frozen(self, checkpoint.tensor(f"{name}.weight").T, precision)
-        self.bias = _frozen(self, checkpoint.tensor(f"{name}.bias"), precision)
+        self.kernel = self._frozen(checkpoint.tensor(f"{name}.weight").T)
+        self.bias = self._frozen(checkpoint.tensor(f"{name}.bias"))
 
     def call(self, x: Any) -> Any:
-        return ops.matmul(x, self.kernel) + self.bias
+        # oneDNN fuses this very op, and what follows it, into the product.
+        return tf.nn.bias_add(ops.matmul(x, self.kernel), self.bias)
 
 
-class Norm(keras.Layer):
+class Norm(_Stored):
     """A stored layer normalisation."""
 
     def __init__(self, checkpoint: Checkpoint, name: str) -> None:
         super().__init__()
         self.epsilon = checkpoint.architecture.epsilon
-        self.scale = _frozen(self, checkpoint.tensor(f"{name}.weight"))
-        self.offset = _frozen(self, checkpoint.tensor(f"{name}.bias"))
+        self.scale = self._frozen(checkpoint.tensor(f"{name}.weight"))
+        self.offset = self._frozen(checkpoint.tensor(f"{name}.bias"))
 
     def call(self, x: Any) -> Any:
         x = x - ops.mean(x, axis=-1, keepdims=True)
@@ -48,37 +57,34 @@ class Norm(keras.Layer):
 
 
 def activate(x: Any, name: str) -> Any:
-    return ops.relu(x) if name == "relu" else ops.gelu(x, approximate=name != "gelu")
+    if name == "gelu":
+        # Spelled so, oneDNN folds it into the product before it. It doesn't fold `ops.gelu`.
+        return ((ops.erf(x * 0.5**0.5) + 1.0) * 0.5) * x
+    return ops.relu(x) if name == "relu" else ops.gelu(x, approximate=True)
 
 
-class Embeddings(keras.Layer):
-    """Layer 0: token ids, (batch, length), to (batch, length, width)."""
+class Embeddings(_Stored):
+    """Layer 0: each token's id and its place in its sentence, (tokens,), to (tokens, width)."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.padding_id = checkpoint.architecture.padding_id
-        self.words = _frozen(self, checkpoint.tensor("embeddings.word_embeddings.weight"))
+        self.words = self._frozen(checkpoint.tensor("embeddings.word_embeddings.weight"))
         positions = checkpoint.tensor("embeddings.position_embeddings.weight")
         # A lone sentence is all of the first type.
         if (types := "embeddings.token_type_embeddings.weight") in checkpoint:
             positions = positions + checkpoint.tensor(types)[0]
-        self.positions = _frozen(self, positions)
+        self.positions = self._frozen(positions[checkpoint.architecture.first_position :])
         self.norm = Norm(checkpoint, "embeddings.LayerNorm")
         narrow = "embeddings_project.weight" in checkpoint
         self.projection = Linear(checkpoint, "embeddings_project") if narrow else None
 
-    def call(self, ids: Any) -> Any:
-        if self.padding_id is None:
-            positions = ops.arange(ops.shape(ids)[1])
-        else:
-            real = ops.cast(ops.not_equal(ids, self.padding_id), "int32")
-            positions = ops.cumsum(real, axis=1) * real + self.padding_id
-        x = self.norm(ops.take(self.words, ids, 0) + ops.take(self.positions, positions, 0))
+    def call(self, ids: Any, positions: Any) -> Any:
+        x = self.norm(tf.gather(self.words, ids) + tf.gather(self.positions, positions))
         return self.projection(x) if self.projection else x
 
 
-class Block(keras.Layer):
-    """One layer: (batch, length, width) to the same or, with `first_only`, to position 0 alone."""
+class Block(_Stored):
+    """One layer: (tokens, width) to the same or, with `first_only`, to (sentences, width)."""
 
     def __init__(self, checkpoint: Checkpoint, number: int, precision: str) -> None:
         super().__init__()
@@ -98,42 +104,75 @@ class Block(keras.Layer):
         self.attention_norm = Norm(checkpoint, f"{name}.attention.output.LayerNorm")
         self.output_norm = Norm(checkpoint, f"{name}.output.LayerNorm")
 
-    def call(self, states: Any, first_only: bool = False) -> Any:
-        width, heads = self.architecture.width, self.architecture.heads
-        batch = ops.shape(states)[0]
-        tokens = ops.reshape(states, (-1, width))
-        x = states[:, 0] if first_only else tokens
-
-        def by_head(projected: Any) -> Any:
-            split = ops.reshape(projected, (batch, -1, heads, width // heads))
-            return ops.transpose(split, (0, 2, 1, 3))
-
-        query, key = by_head(self.query(x)), by_head(self.key(tokens))
-        scores = ops.einsum("bhqd,bhkd->bhqk", query, key) * (width // heads) ** -0.5
-        mixed = ops.matmul(ops.softmax(scores), by_head(self.value(tokens)))
-        mixed = ops.reshape(ops.transpose(mixed, (0, 2, 1, 3)), (-1, width))
+    def call(self, x: Any, layout: dict[str, Any], first_only: bool = False) -> Any:
+        if first_only:
+            x, mixed = self._attend_from_first(x, layout)
+        else:
+            mixed = self._attend(x, layout)
         x = self.attention_norm(x + ops.cast(self.merge(mixed), "float32"))
         wide = activate(self.widen(x), self.architecture.activation)
-        x = self.output_norm(x + ops.cast(self.narrow(wide), "float32"))
-        return ops.reshape(x, (batch, -1, width))
+        return self.output_norm(x + ops.cast(self.narrow(wide), "float32"))
+
+    def _attend(self, x: Any, layout: dict[str, Any]) -> Any:
+        width, size = self.architecture.width, self.architecture.width // self.architecture.heads
+        query, key, value = (
+            tf.gather(ops.reshape(linear(x), (-1, size)), layout["spread"])
+            for linear in (self.query, self.key, self.value)
+        )
+        scores = ops.einsum("bhqd,bhkd->bhqk", query, key)
+        mixed = ops.reshape(ops.matmul(self._shares(scores, layout), value), (-1, size))
+        return ops.reshape(tf.gather(mixed, layout["pack"]), (-1, width))
+
+    def _attend_from_first(self, x: Any, layout: dict[str, Any]) -> tuple[Any, Any]:
+        """With one query a sentence, no token needs its key or value worked out.
+
+        The query goes back through the key's weights instead, and the value's weights come after
+        the average. The key's bias moves all scores alike, so it drops out.
+        """
+        width, heads = self.architecture.width, self.architecture.heads
+        first = tf.gather(x, layout["tokens"][:, 0])
+        states = ops.cast(tf.gather(x, layout["tokens"]), self.key.compute_dtype)
+        key, value = (ops.reshape(w.kernel, (width, heads, -1)) for w in (self.key, self.value))
+        query = ops.reshape(self.query(first), (-1, heads, width // heads))
+        scores = ops.einsum("bhw,bkw->bhk", ops.einsum("bhd,whd->bhw", query, key), states)
+        average = ops.matmul(self._shares(scores[:, :, None], layout)[:, :, 0], states)
+        mixed = ops.reshape(ops.einsum("bhw,whd->bhd", average, value), (-1, width))
+        return first, mixed + self.value.bias
+
+    def _shares(self, scores: Any, layout: dict[str, Any]) -> Any:
+        scale = (self.architecture.width // self.architecture.heads) ** -0.5
+        shares = ops.softmax(ops.cast(scores, "float32") * scale + layout["mask"])
+        return ops.cast(shares, scores.dtype)
 
 
-class Network(keras.Model):
+class Network(_Stored):
     """The first `depth` layers of a checkpoint."""
 
     def __init__(self, checkpoint: Checkpoint, depth: int, precision: str = "float32") -> None:
         super().__init__()
+        self.heads = checkpoint.architecture.heads
         self.embeddings = Embeddings(checkpoint)
         self.blocks = [Block(checkpoint, number, precision) for number in range(depth)]
-        for layer in self._flatten_layers():
-            layer.built = True
 
-    def call(self, ids: Any, first_only: bool = False) -> Sequence[Any]:
-        """The states of layers 0 to `depth`, each (batch, length, width).
+    def call(self, ids: Any, lengths: Any, first_only: bool = False) -> Sequence[Any]:
+        """The states of layers 0 to `depth`, each (tokens, width).
 
-        With `first_only` the last has position 0 alone, which saves most of that layer's work.
+        `ids` is (tokens,) and `lengths` (sentences,). With `first_only` the last layer has only
+        each sentence's first token, which saves nearly all its work.
         """
-        states = [self.embeddings(ids)]
+        longest, heads = ops.max(lengths), ops.arange(self.heads)
+        real = ops.arange(longest) < lengths[:, None]
+        sentence, position = ops.nonzero(real)
+        tokens = ops.where(real, (ops.cumsum(lengths) - lengths)[:, None] + ops.arange(longest), 0)
+        layout = {
+            "tokens": tokens,
+            "mask": ops.where(real, 0.0, -1e30)[:, None, None],
+            # Indices from rows of (token, head) to (sentence, head, position), and back.
+            "spread": tokens[:, None] * self.heads + heads[:, None],
+            "pack": (sentence[:, None] * self.heads + heads) * longest + position[:, None],
+        }
+        states = [self.embeddings(ids, position)]
         for block in self.blocks:
-            states.append(block(states[-1], first_only=first_only and block is self.blocks[-1]))
+            last = block is self.blocks[-1]
+            states.append(block(states[-1], layout, first_only=first_only and last))
         return states

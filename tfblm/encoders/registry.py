@@ -18,6 +18,7 @@ def load_encoder(name: str, precision: str = "float32") -> Any:
     """A word encoder, a sentence encoder or both. A name that no other takes is a transformer's."""
     for kind in _OTHERS:
         if kind.accepts(name):
+            require_choice("precision for this encoder", precision, ["float32"])
             return kind(name)
     return Transformer(name, precision)
 

@@ -1,13 +1,15 @@
 """Sentence and word vectors from a BERT-family model."""
 
+import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import ceil
 from typing import Any
 
 import numpy as np
 
-from tfblm.encoders.checkpoint import Checkpoint
+from tfblm.encoders.checkpoint import Checkpoint, Untrained
 from tfblm.encoders.protocol import Batch, TextError, View, Word
 from tfblm.errors import require_choice
 
@@ -26,28 +28,34 @@ class Transformer:
         self.precision = precision
         self.width = self.checkpoint.architecture.width
         self.depth = self.checkpoint.architecture.depth
-        self._graphs: dict[tuple[tuple[int, ...], bool], Callable[[np.ndarray], Any]] = {}
+        self.loading_seconds = 0.0
+        self._traced: tuple[tuple[int, ...], bool] | None = None
 
     @property
     def identity(self) -> str:
         return f"transformer@{self.checkpoint.revision} {self.precision}"
 
+    def untrained(self, seed: int) -> "Transformer":
+        """A control: this encoder as it was before it read any text."""
+        twin = Transformer(self.checkpoint.name, self.precision)
+        twin.checkpoint = Untrained(self.checkpoint.name, seed)
+        return twin
+
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
         """CLS is position 0, not the pooler. The mean takes in the special tokens too."""
         ids = [row for part in self._tokenize(sentences) for row in part["input_ids"]]
         layers = tuple(sorted({view.layer for view in views}))
-        graph = self._graph(layers, first_only=View(layers[-1], "mean") not in views)
+        first_only = layers[-1] > 0 and View(layers[-1], "mean") not in views
 
-        def batches() -> Iterator[Batch]:
-            for rows in _by_length(ids):
-                states = dict(zip(layers, graph(np.array([ids[r] for r in rows])), strict=True))
-                pooled = [
-                    states[v.layer][:, 0] if v.pooling == "cls" else states[v.layer].mean(axis=1)
-                    for v in views
-                ]
-                yield rows, np.stack(pooled, axis=1)
+        def pooled(states: np.ndarray, starts: np.ndarray, view: View) -> np.ndarray:
+            if view.pooling == "mean":
+                return np.stack([part.mean(axis=0) for part in np.split(states, starts[1:])])
+            return states if first_only and view.layer == layers[-1] else states[starts]
 
-        return batches()
+        return (
+            (rows, np.stack([pooled(states[v.layer], starts, v) for v in views], axis=1))
+            for rows, starts, states in self._run(ids, layers, first_only)
+        )
 
     def encode_words(self, words: Sequence[Word]) -> Iterator[Batch]:
         """A word is the mean of the subwords that overlap it. Each sentence is encoded once."""
@@ -55,59 +63,81 @@ class Transformer:
         for position, word in enumerate(words):
             by_text[word.text].append(position)
         members = list(by_text.values())
-        ids, pieces = [], {}
+        ids: list[list[int]] = []
+        pieces = {}
         for part in self._tokenize(list(by_text), return_offsets_mapping=True):
             for row, offsets in zip(part["input_ids"], part["offset_mapping"], strict=True):
                 for position in members[len(ids)]:
                     pieces[position] = _pieces(words[position], offsets)
                 ids.append(row)
-        graph = self._graph(tuple(range(self.depth + 1)), first_only=False)
-        for rows in _by_length(ids):
-            states = np.stack(graph(np.array([ids[row] for row in rows])), axis=2)
-            found = [(i, position) for i, row in enumerate(rows) for position in members[row]]
-            vectors = [states[i, pieces[position]].mean(axis=0) for i, position in found]
-            yield np.array(found)[:, 1], np.stack(vectors)
+        for rows, starts, states in self._run(ids, tuple(range(self.depth + 1)), False):
+            layers = np.stack(list(states.values()), axis=1)
+            found = [(p, start) for r, start in zip(rows, starts, strict=True) for p in members[r]]
+            vectors = [layers[start + pieces[p]].mean(axis=0) for p, start in found]
+            yield np.array(found)[:, 0], np.stack(vectors)
+
+    @contextmanager
+    def _loading(self) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.loading_seconds += time.perf_counter() - start
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Iterator[Any]:
-        limit = self.checkpoint.architecture.max_tokens
+        with self._loading():
+            tokenizer, limit = self.checkpoint.tokenizer, self.checkpoint.architecture.max_tokens
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
             chunk = list(texts[start : start + _TOKENIZE_AT_ONCE])
-            part = self.checkpoint.tokenizer(chunk, truncation=False, verbose=False, **options)
+            part = tokenizer(chunk, truncation=False, verbose=False, **options)
             for text, row in zip(chunk, part["input_ids"], strict=True):
                 if len(row) > limit:
                     raise TextError(text, f"has {len(row)} tokens, and the model takes {limit}")
             yield part
 
-    def _graph(self, layers: tuple[int, ...], first_only: bool) -> Callable[[np.ndarray], Any]:
-        """Token ids, (batch, length), to these layers' states. One graph serves every shape."""
-        if (layers, first_only) not in self._graphs:
-            from tfblm.backend import tensorflow as tf
-            from tfblm.encoders.network import Network
-
-            network = Network(self.checkpoint, layers[-1], self.precision)
-
-            def states(ids: Any) -> list[Any]:
-                every = network(ids, first_only=first_only)
-                return [every[layer] for layer in layers]
-
-            signature = [tf.TensorSpec([None, None], tf.int32)]
-            function = tf.function(states, input_signature=signature, autograph=False)
-            self._graphs = {
-                (layers, first_only): lambda ids: [s.numpy() for s in function(ids.astype("int32"))]
-            }
-        return self._graphs[layers, first_only]
+    def _run(
+        self, ids: Sequence[Sequence[int]], layers: tuple[int, ...], first_only: bool
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]]:
+        """For each batch: its sentences, where each starts, and each layer's (tokens, width)."""
+        if self._traced != (layers, first_only):
+            with self._loading():
+                self._graph = _trace(self.checkpoint, self.precision, layers, first_only)
+            self._traced = (layers, first_only)
+        graph, lengths = self._graph, np.array([len(row) for row in ids], "int32")
+        for rows in _batches(lengths):
+            tokens = np.concatenate([ids[row] for row in rows], dtype="int32")
+            states = {layer: s.numpy() for layer, s in graph(tokens, lengths[rows]).items()}
+            yield rows, np.cumsum(lengths[rows]) - lengths[rows], states
 
 
-def _by_length(ids: Sequence[Sequence[int]]) -> Iterator[np.ndarray]:
-    """Batches of positions whose sentences have one length."""
-    lengths = np.array([len(row) for row in ids])
-    for length in np.unique(lengths)[::-1]:
-        rows = np.flatnonzero(lengths == length)
-        yield from np.array_split(rows, min(len(rows), ceil(len(rows) * length / _BATCH_TOKENS)))
+def _trace(
+    checkpoint: Checkpoint, precision: str, layers: tuple[int, ...], first_only: bool
+) -> Any:
+    """One graph for batches of every shape."""
+    from tfblm.backend import tensorflow as tf
+    from tfblm.encoders.network import Network
+
+    network = Network(checkpoint, layers[-1], precision)
+
+    def states(ids: Any, lengths: Any) -> dict[int, Any]:
+        every = network(ids, lengths, first_only=first_only)
+        return {layer: every[layer] for layer in layers}
+
+    vector = tf.TensorSpec([None], tf.int32)
+    function = tf.function(states, input_signature=[vector, vector], autograph=False)
+    # The first call optimises the graph.
+    function([0], [1])
+    return function
 
 
-def _pieces(word: Word, offsets: Sequence[tuple[int, int]]) -> list[int]:
+def _batches(lengths: np.ndarray) -> list[np.ndarray]:
+    """Runs of sentences of like length, each run with about as many tokens."""
+    order = np.argsort(-lengths, kind="stable")
+    ends = np.cumsum(lengths[order])
+    count = ceil(ends[-1] / _BATCH_TOKENS)
+    return np.split(order, np.flatnonzero(np.diff((ends - 1) * count // ends[-1])) + 1)
+
+
+def _pieces(word: Word, offsets: Sequence[tuple[int, int]]) -> np.ndarray:
     pieces = [i for i, (start, end) in enumerate(offsets) if start < word.end and end > word.start]
     if not pieces:
         raise TextError(word.text, f"has no token for {word.text[word.start : word.end]!r}")
-    return pieces
+    return np.array(pieces)

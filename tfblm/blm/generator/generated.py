@@ -15,7 +15,7 @@ from tfblm.blm.generator.spelling import spelling_of
 from tfblm.blm.generator.templates import phrases_of
 from tfblm.encoders.masked_lm import score_words
 from tfblm.errors import InputError, require_at_least, require_choice
-from tfblm.files import PathLike
+from tfblm.files import PathLike, require_new
 from tfblm.progress import progress
 from tfblm.tables import write_table
 
@@ -127,10 +127,7 @@ def generate(
 def _check_out(path: Path, overwrite: bool) -> None:
     if path.suffix.lower() != ".csv" and path.suffix != ".tsv":
         raise InputError("the name of the file to write must end in .csv or .tsv", path)
-    if path.is_dir():
-        raise InputError("is a folder; name a file to write", path)
-    if path.exists() and not overwrite:
-        raise InputError("already exists; choose another name, or give --overwrite", path)
+    require_new(path, overwrite)
 
 
 def _shipped_lexicon(phenomenon: str, language: str | None) -> tuple[str, Path]:

@@ -1,0 +1,5 @@
+"""`python -m tfblm`."""
+
+from tfblm.cli.main import main
+
+main()

@@ -1,0 +1,123 @@
+"""What a set of problems gives away, found without a model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.stats import binom
+
+from tfblm.blm.cells import TEST
+from tfblm.blm.families import find_families
+from tfblm.blm.picks import answer_only, chance, credit
+from tfblm.blm.problems import Problems
+from tfblm.blm.readers import read_problems
+from tfblm.blm.splits import make_splits, overlap
+from tfblm.files import PathLike
+
+_MARGIN = 0.05
+_SIGNIFICANCE = 0.001
+
+
+@dataclass(frozen=True)
+class Verdict:
+    sound: bool
+    text: str
+
+
+@dataclass(frozen=True)
+class Audit:
+    """`candidates` is the most that a problem has, repeats included; `chance` counts them once.
+
+    `answer_positions` is the share of right answers at each place. An overlap is None where there
+    is no such split.
+    """
+
+    problems: int
+    candidates: int
+    distinct_sentences: int
+    families: int
+    merged_candidates: int
+    answer_positions: tuple[float, ...]
+    chance: float
+    answer_only: float
+    random_split_overlap: float | None
+    given_split_overlap: float | None
+    verdicts: dict[str, Verdict]
+
+
+def inspect(data: PathLike) -> Audit:
+    """Count a set's problems and families, and look for leaks and shortcuts."""
+    problems = read_problems(data)
+    count, families = len(problems), find_families(problems)
+    guessing = float(chance(problems).mean())
+    shortcut = float(credit(problems, answer_only(problems)).mean())
+    positions = np.bincount(problems.answer, minlength=problems.candidates.shape[1]) / count
+    merged, random, given = int(problems.merged.sum()), _random(problems), _given(problems)
+
+    def beats_chance(share: float) -> bool:
+        """By enough to matter, and by more than luck in a set of this size."""
+        luck = binom.sf(round(share * count) - 1, count, guessing)
+        return bool(share > guessing + _MARGIN and luck < _SIGNIFICANCE)
+
+    verdicts = {
+        "families": _verdict(
+            families.can_split,
+            "Whole families can be held out.",
+            "Too few families, or too mixed: a split can hold out only answer sets.",
+        ),
+        "duplicates": _verdict(
+            not merged,
+            "No problem repeats a candidate.",
+            f"{merged} candidates repeat another in their problem; tfblm merges them.",
+        ),
+        "position": _verdict(
+            not beats_chance(positions.max()),
+            "The right answer favours no place.",
+            f"The right answer is number {positions.argmax() + 1} in {positions.max():.0%} of "
+            "problems: a tool that breaks ties by place is rewarded for it.",
+        ),
+        "answer_only": _verdict(
+            not beats_chance(shortcut),
+            "The candidate nearest to the others is right no more often than chance allows.",
+            f"The candidate nearest to the others is right in {shortcut:.0%} of problems: "
+            "the set can be scored on without reading the context.",
+        ),
+    }
+    for name, share in (("random", random), ("given", given)):
+        if share is not None:
+            verdicts[f"{name}_split"] = _verdict(
+                share <= _MARGIN,
+                f"The {name} split leaves the test sentences unseen.",
+                f"The {name} split has seen {share:.0%} of its test sentences: memory can pass it.",
+            )
+    return Audit(
+        problems=count,
+        candidates=int((problems.present.sum(axis=1) + problems.merged).max()),
+        distinct_sentences=len(problems.sentences),
+        families=families.count,
+        merged_candidates=merged,
+        answer_positions=tuple(positions.tolist()),
+        chance=guessing,
+        answer_only=shortcut,
+        random_split_overlap=random,
+        given_split_overlap=given,
+        verdicts=verdicts,
+    )
+
+
+def _verdict(sound: bool, if_sound: str, if_not: str) -> Verdict:
+    return Verdict(bool(sound), if_sound if sound else if_not)
+
+
+def _random(problems: Problems) -> float | None:
+    if len(problems) < 3:
+        return None
+    unsplit = replace(problems, part=np.full(len(problems), "", object))
+    splits, _ = make_splits(unsplit, "random", runs=5, seed=0)
+    return float(np.mean([overlap(problems, split.seen, split.test) for split in splits]))
+
+
+def _given(problems: Problems) -> float | None:
+    tested = problems.part == TEST
+    if tested.all() or not tested.any():
+        return None
+    return overlap(problems, np.flatnonzero(~tested), np.flatnonzero(tested))

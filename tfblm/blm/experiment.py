@@ -1,0 +1,124 @@
+"""A study's problems, splits and probe design, all settled before any model loads."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tfblm.blm.cells import TEST
+from tfblm.blm.families import find_groups
+from tfblm.blm.problems import Problems, join
+from tfblm.blm.readers import data_files, read_problems
+from tfblm.blm.settings import Settings
+from tfblm.blm.splits import Split, make_splits
+from tfblm.encoders.protocol import SentenceEncoder, TextError, View
+from tfblm.encoders.registry import load_sentence_encoder, view_of
+from tfblm.encoders.store import embed_sentences
+from tfblm.errors import InputError
+from tfblm.probes.design import Design, choose_grid, kernel_for
+from tfblm.probes.registry import PROBES
+
+HELD_OUT = "held-out"
+
+_BUILT_IN_PROBLEMS = 2400
+_BUILT_IN_EPOCHS = 40
+
+
+@dataclass(frozen=True)
+class TestSet:
+    """`rows` has the tested problems for each run."""
+
+    name: str
+    rows: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`problems` has the data and then each test set, and `settings` has its defaults filled in.
+
+    `groups` numbers each problem's family within its set, for resampling.
+    """
+
+    settings: Settings
+    files: list[Path]
+    problems: Problems
+    groups: np.ndarray
+    splits: list[Split]
+    held_out: str
+    tests: list[TestSet]
+    encoder: SentenceEncoder
+    views: list[View]
+    design: Design
+
+    def embed(self, encoder: SentenceEncoder | None = None) -> np.ndarray:
+        """(sentences, views * width). Sentences that no run uses are left at zero, unencoded."""
+        parts = [s.seen for s in self.splits] + [rows for t in self.tests for rows in t.rows]
+        used = np.zeros(len(self.problems.sentences), bool)
+        for rows in parts:
+            used[self.problems.sentences_in(rows)] = True
+        texts = [self.problems.sentences[row] for row in np.flatnonzero(used)]
+        try:
+            vectors = embed_sentences(encoder or self.encoder, texts, self.views)
+        except TextError as error:
+            raise InputError(str(error), *self.problems.place_of(error.text)) from None
+        vectors = vectors.reshape(len(texts), -1)
+        if used.all():
+            return vectors
+        table = np.zeros((len(used), vectors.shape[1]), np.float32)
+        table[used] = vectors
+        return table
+
+
+def prepare(settings: Settings, folder: Path) -> Experiment:
+    """Read, check and split. With no data, the built-in set is written into `folder`."""
+    if settings.data is None:
+        from tfblm.blm.generator import generate
+
+        source = generate(folder / "problems.csv", problems=_BUILT_IN_PROBLEMS, overwrite=True).path
+        data = read_problems(source)
+        # Split by family instead, so that each run holds out different ones.
+        data = replace(data, part=np.full(len(data), "", object))
+        settings = replace(settings, epochs=settings.epochs or _BUILT_IN_EPOCHS)
+    else:
+        source, data = settings.data, read_problems(settings.data)
+    sets = [data, *(_tested_part(read_problems(path)) for path in settings.test)]
+    problems = join(sets)
+    splits, held_out = make_splits(
+        data, settings.split, settings.runs, settings.seed, settings.train_size
+    )
+
+    tests = [TestSet(HELD_OUT, [split.test for split in splits])]
+    ends = np.cumsum([len(problems) for problems in sets])
+    for path, start, end in zip(settings.test, ends, ends[1:], strict=False):
+        tests.append(TestSet(str(path), [np.arange(start, end)] * settings.runs))
+    groups = np.concatenate([find_groups(problems).index for problems in sets])
+    if held_out == "given":
+        # The test part may be mixed where the training part is not.
+        groups[splits[0].test] = find_groups(data.take(splits[0].test)).index
+
+    encoder = load_sentence_encoder(settings.encoder, settings.precision)
+    views = [view_of(encoder, settings.layer, settings.pooling or "cls")]
+    design = _design(settings, data.context.shape[1], encoder.width)
+    probe = PROBES[settings.probe]
+    settings = replace(
+        settings,
+        epochs=settings.epochs or probe.epochs,
+        learning_rate=settings.learning_rate or probe.learning_rate,
+    )
+    files = [file for path in (source, *settings.test) for file in data_files(path)]
+    return Experiment(
+        settings, files, problems, groups, splits, held_out, tests, encoder, views, design
+    )
+
+
+def _tested_part(problems: Problems) -> Problems:
+    rows = np.flatnonzero(problems.part == TEST)
+    return problems.take(rows) if len(rows) else problems
+
+
+def _design(settings: Settings, sentences: int, width: int) -> Design:
+    if settings.probe.endswith("-1d") and width < 7:
+        raise InputError(f"{settings.probe} needs at least 7 dimensions, not {width}")
+    kernel = settings.kernel or kernel_for(width)
+    grid = choose_grid(width, kernel, settings.grid)
+    return Design(sentences, width, grid, kernel, settings.latent, settings.loss, settings.beta)

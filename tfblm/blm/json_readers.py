@@ -1,0 +1,74 @@
+"""BLM problems in JSON: GenBench's lines, and the authors' folders of parallel arrays."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
+
+from tfblm.blm.cells import marks
+from tfblm.blm.problems import Record
+from tfblm.errors import InputError
+from tfblm.files import parse_json, read_json, read_text
+
+ARRAYS = ("x.json", "y.json", "truth_bool.json", "labels.json")
+
+T = TypeVar("T")
+
+
+class _Line(BaseModel):
+    input: str
+    target: StrictInt | str
+    target_options: list[str] = Field(min_length=2)
+
+
+_LINE = TypeAdapter(_Line)
+_SENTENCES: TypeAdapter[Any] = TypeAdapter(list[list[str]])
+_MARKS: TypeAdapter[Any] = TypeAdapter(list[list[str | bool | int | float]])
+
+
+def read_lines(path: Path) -> Iterator[Record]:
+    """`input` is the context, joined by </s>. `target` is the right option, or its index."""
+    for line, text in enumerate(read_text(path).split("\n"), 1):
+        if text.strip():
+            item = _checked(_LINE, parse_json(text, path, line), path, line)
+            options = item.target_options
+            right = [item.target in (i, option) for i, option in enumerate(options)]
+            context = item.input.strip().removesuffix("</s>").split("</s>")
+            yield Record(path, line, context, options, right, [""] * len(options))
+
+
+def read_arrays(files: dict[str, Path]) -> Iterator[Record]:
+    """`files` has one folder's files by their name in `ARRAYS`. The labels may be missing."""
+    for name in ARRAYS[:3]:
+        if name not in files:
+            raise InputError(f"{name} is missing", next(iter(files.values())).parent)
+    arrays: list[Any] = [
+        _checked(form, read_json(files[name]), files[name])
+        for name, form in zip(ARRAYS, (_SENTENCES, _SENTENCES, _MARKS, _MARKS), strict=True)
+        if name in files
+    ]
+    path = files["x.json"]
+    for name, array in zip(ARRAYS, arrays, strict=False):
+        if len(array) != len(arrays[0]):
+            raise InputError(f"{len(array)} problems, but x.json has {len(arrays[0])}", files[name])
+    for number, (context, candidates, *rest) in enumerate(zip(*arrays, strict=True), 1):
+        values, *others = ([str(cell).strip() for cell in row] for row in rest)
+        labels = others[0] if others else [""] * len(values)
+        if not context or not len(candidates) == len(values) == len(labels):
+            raise InputError(
+                f"problem {number}: {len(context)} context sentences, {len(candidates)} "
+                f"candidates, {len(values)} truth values and {len(labels)} labels",
+                path.parent,
+            )
+        right = marks(values, labels, files["truth_bool.json"], None)
+        yield Record(path, None, context, candidates, right, labels, number=number)
+
+
+def _checked(form: TypeAdapter[T], value: object, path: Path, line: int | None = None) -> T:
+    try:
+        return form.validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = "".join(f"[{key!r}]" for key in first["loc"][:2]) or "the top level"
+        raise InputError(f"at {where}: {first['msg'].lower()}", path, line) from None

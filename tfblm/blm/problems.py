@@ -1,0 +1,162 @@
+"""BLM problems, as indices into one list of distinct sentences."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from tfblm.blm.kinds import CORRECT, kinds_of
+from tfblm.errors import InputError
+from tfblm.text import normalise
+
+MAX_CANDIDATES = 256
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class Record:
+    """One problem as its file has it. `line` is None in JSON arrays, where `number` places it."""
+
+    path: Path
+    line: int | None
+    context: Sequence[str]
+    candidates: Sequence[str]
+    right: Sequence[bool]
+    labels: Sequence[str]
+    family: str = ""
+    part: str = ""
+    number: int = 0
+
+    def error(self, message: str) -> InputError:
+        place = "" if self.line else f"problem {self.number}: "
+        return InputError(place + message, self.path, self.line)
+
+
+@dataclass(frozen=True)
+class Problems:
+    """Every array has one row a problem.
+
+    `context` and `candidates` index `sentences`. Problems with fewer candidates end in `PADDING`.
+    `answer` is a column of `candidates`, and `kinds` names each candidate's error. `merged` counts
+    the repeated candidates that were dropped. `family` and `part` are "" where the file is silent.
+    """
+
+    sentences: tuple[str, ...]
+    context: np.ndarray
+    candidates: np.ndarray
+    answer: np.ndarray
+    kinds: np.ndarray
+    merged: np.ndarray
+    family: np.ndarray
+    part: np.ndarray
+    file: np.ndarray
+    line: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.answer)
+
+    @property
+    def present(self) -> np.ndarray:
+        return self.candidates != PADDING
+
+    def sentences_in(self, rows: np.ndarray) -> np.ndarray:
+        """The index of the sentence in each slot of these problems, repeats included."""
+        slots = np.hstack([self.context[rows], self.candidates[rows]])
+        return slots[slots != PADDING]
+
+    def take(self, rows: np.ndarray) -> "Problems":
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+    def place_of(self, sentence: str) -> tuple[Path, int]:
+        slots = np.hstack([self.context, self.candidates])
+        row = (slots == self.sentences.index(sentence)).any(axis=1).argmax()
+        return self.file[row], int(self.line[row])
+
+
+_ARRAYS = [field.name for field in fields(Problems)[1:]]
+
+
+def from_records(records: Iterable[Record]) -> Problems:
+    """Check each problem, normalise its text and merge its identical candidates."""
+    index: dict[str, int] = {"": PADDING}
+
+    @cache
+    def row_of(sentence: str) -> int:
+        return index.setdefault(normalise(sentence), len(index) - 1)
+
+    context: list[list[int]] = []
+    candidates, kinds, rest = [], [], []
+    for record in records:
+        if len(record.candidates) > MAX_CANDIDATES:
+            raise record.error(f"more than the limit of {MAX_CANDIDATES} candidates")
+        given, offered = list(map(row_of, record.context)), list(map(row_of, record.candidates))
+        for name, rows in (("context sentence", given), ("candidate", offered)):
+            if PADDING in rows:
+                raise record.error(f"{name} {rows.index(PADDING) + 1} is empty")
+        if context and len(given) != len(context[0]):
+            raise record.error(
+                f"{len(given)} context sentences, where earlier problems have {len(context[0])}"
+            )
+        right = _right_one(record, offered)
+        kind: dict[int, str] = {}
+        for row, name in zip(offered, kinds_of(tuple(record.labels)), strict=True):
+            kind.setdefault(row, CORRECT if row == right else name)
+        if len(kind) < 2:
+            raise record.error("no wrong candidate")
+        context.append(given)
+        candidates.append(list(kind))
+        kinds.append(list(kind.values()))
+        facts = (len(offered) - len(kind), record.family, record.part, record.path)
+        rest.append((candidates[-1].index(right), *facts, record.line or record.number))
+
+    answer, merged, family, part, file, line = np.array(rest, object).T
+    most = max(map(len, candidates))
+    return Problems(
+        sentences=tuple(index)[1:],
+        context=np.array(context, "int32"),
+        candidates=np.array([row + [PADDING] * (most - len(row)) for row in candidates], "int32"),
+        answer=answer.astype(int),
+        kinds=np.array([row + [""] * (most - len(row)) for row in kinds], object),
+        merged=merged.astype(int),
+        family=family,
+        part=part,
+        file=file,
+        line=line.astype(int),
+    )
+
+
+def _right_one(record: Record, offered: list[int]) -> int:
+    marked = [i for i, right in enumerate(record.right) if right]
+    if not marked:
+        raise record.error("no right answer")
+    for other in marked:
+        if offered[other] != offered[marked[0]]:
+            raise record.error(f"two different right answers, {marked[0] + 1} and {other + 1}")
+    return offered[marked[0]]
+
+
+def join(sets: Sequence[Problems]) -> Problems:
+    """The sets one after another, over one list of sentences."""
+    index: dict[str, int] = {}
+    most = max(problems.candidates.shape[1] for problems in sets)
+    aligned = []
+    for problems in sets:
+        if (found := problems.context.shape[1]) != (wanted := sets[0].context.shape[1]):
+            raise InputError(
+                f"{found} context sentences, where the training data has {wanted}", problems.file[0]
+            )
+        rows = [index.setdefault(sentence, len(index)) for sentence in problems.sentences]
+        moved = np.array([*rows, PADDING], "int32")
+        wider = ((0, 0), (0, most - problems.candidates.shape[1]))
+        aligned.append(
+            replace(
+                problems,
+                context=moved[problems.context],
+                candidates=np.pad(moved[problems.candidates], wider, constant_values=PADDING),
+                kinds=np.pad(problems.kinds, wider, constant_values=""),
+            )
+        )
+    arrays = {name: np.concatenate([getattr(p, name) for p in aligned]) for name in _ARRAYS}
+    return Problems(tuple(index), **arrays)

@@ -1,0 +1,73 @@
+"""BLM problems from a file or a folder, in any of the published forms."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tfblm import tables
+from tfblm.blm.cells import PARTS, TRAIN
+from tfblm.blm.json_readers import ARRAYS, read_arrays, read_lines
+from tfblm.blm.problems import Problems, Record, from_records
+from tfblm.blm.table_reader import read_rows
+from tfblm.errors import InputError
+from tfblm.files import PathLike, find_files, format_of, unpacked_name
+
+_LINES = (".jsonl", ".ndjson")
+
+
+def data_files(data: PathLike) -> list[Path]:
+    """The files that hold these problems. One of the authors' JSON arrays brings the others."""
+    path = Path(data)
+    if path.is_file() and unpacked_name(path) in ARRAYS:
+        return sorted(file for file in path.parent.iterdir() if unpacked_name(file) in ARRAYS)
+    files = find_files(path, (*tables.FORMATS, *_LINES, ".json"))
+    if path.is_dir():
+        files = [f for f in files if format_of(f) != ".json" or unpacked_name(f) in ARRAYS]
+    if not files:
+        raise InputError("the folder has no BLM file", path)
+    return files
+
+
+def read_problems(data: PathLike) -> Problems:
+    """Read a file, or every BLM file below a folder."""
+    problems = from_records(_records(data_files(data)))
+    if Path(data).is_dir():
+        problems = _split_by_file(problems, Path(data))
+    marked = problems.part != ""
+    if marked.any() and not marked.all():
+        raise InputError(
+            "other files here are marked as train or test, and this one isn't",
+            problems.file[marked.argmin()],
+        )
+    return problems
+
+
+def _records(files: list[Path]) -> Iterator[Record]:
+    for file in files:
+        if unpacked_name(file) in ARRAYS:
+            arrays = {unpacked_name(f): f for f in files if f.parent == file.parent}
+            if file != next(arrays[name] for name in ARRAYS if name in arrays):
+                continue
+            records = read_arrays(arrays)
+        else:
+            records = (read_lines if format_of(file) in (*_LINES, ".json") else read_rows)(file)
+        if (first := next(records, None)) is None:
+            raise InputError("no problems", file)
+        yield first
+        yield from records
+
+
+def _split_by_file(problems: Problems, folder: Path) -> Problems:
+    """Names such as train.csv and test/a.csv give a split, where they name more than one part."""
+    named = {}
+    for file in set(problems.file):
+        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(file.relative_to(folder)))
+        named[file] = next((PARTS[w.lower()] for w in words[::-1] if w.lower() in PARTS), "")
+    parts = set(named.values())
+    if not parts - {"", TRAIN} or len(parts) == 1:
+        return problems
+    by_name = np.array([named[file] for file in problems.file], object)
+    return replace(problems, part=np.where(problems.part == "", by_name, problems.part))

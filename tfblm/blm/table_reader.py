@@ -1,0 +1,101 @@
+"""BLM problems in a table, one a row."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfblm.blm.cells import TRUTH, marks, part_named
+from tfblm.blm.problems import Record
+from tfblm.errors import InputError
+from tfblm.tables import read_table
+
+_NUMBERED = re.compile(r"(sent|answer|answer_value|answer_label)_?(\d+)")
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The columns of each role, in order. Values or labels may be missing."""
+
+    context: list[int]
+    candidates: list[int]
+    values: list[int]
+    labels: list[int]
+
+
+def read_rows(path: Path) -> Iterator[Record]:
+    table = read_table(
+        path,
+        lambda columns: _is_named(columns) or _is_numbered(columns),
+        "the columns Sent_1..., Answer_1... and Answer_value_1...",
+    )
+    columns = table.columns
+    layout = _by_name(columns, path, table.header_line) if _is_named(columns) else None
+    family, split = (columns.index(c) if c in columns else None for c in ("family", "split"))
+    for line, cells in table.rows:
+        layout = layout or _by_content(columns, cells, path, line)
+        candidates = [cells[i] for i in layout.candidates]
+        values, labels = (
+            [cells[i] for i in role] or [""] * len(candidates)
+            for role in (layout.values, layout.labels)
+        )
+        # A problem with fewer candidates leaves all their last cells empty.
+        while candidates and not (candidates[-1] or values[-1] or labels[-1]):
+            del candidates[-1], values[-1], labels[-1]
+        if family is not None and not cells[family]:
+            raise InputError("the family is empty", path, line)
+        yield Record(
+            path,
+            line,
+            context=[cells[i] for i in layout.context],
+            candidates=candidates,
+            right=marks(values, labels, path, line),
+            labels=labels,
+            family="" if family is None else cells[family],
+            part="" if split is None else part_named(cells[split], path, line),
+        )
+
+
+def _is_named(columns: list[str]) -> bool:
+    return {"sent", "answer"} <= {m[1] for m in map(_NUMBERED.fullmatch, columns) if m}
+
+
+def _is_numbered(columns: list[str]) -> bool:
+    """The first release's header only counts its columns, from 0."""
+    numbers = [int(name) for name in columns if name.isdecimal()]
+    return len(numbers) >= 5 and numbers == list(range(len(numbers)))
+
+
+def _by_name(columns: list[str], path: Path, line: int) -> _Layout:
+    roles: dict[str, dict[int, int]] = {
+        role: {} for role in ("sent", "answer", "answer_value", "answer_label")
+    }
+    for position, name in enumerate(columns):
+        match = _NUMBERED.fullmatch(name)
+        if match and roles[match[1]].setdefault(int(match[2]), position) != position:
+            raise InputError(f"the column {name.capitalize()} is repeated", path, line)
+    if not (roles["answer_value"] or roles["answer_label"]):
+        raise InputError("no Answer_value columns say which answer is right", path, line)
+    answers = [number for role in list(roles)[1:] for number in roles[role]]
+    for role, found in roles.items():
+        numbers = list(found) if role == "sent" else answers
+        missing = (n for n in range(min(1, *numbers), max(numbers) + 1) if n not in found)
+        if found and (number := next(missing, None)) is not None:
+            raise InputError(f"the column {role.capitalize()}_{number} is missing", path, line)
+    return _Layout(*([found[n] for n in sorted(found)] for found in roles.values()))
+
+
+def _by_content(columns: list[str], cells: list[str], path: Path, line: int) -> _Layout:
+    """Context, candidates, truth values and perhaps labels: the truth values show how many."""
+    data = [i for i, name in enumerate(columns) if name.isdecimal()]
+    is_truth = [cells[i].lower() in TRUTH for i in data]
+    start = is_truth.index(True) if any(is_truth) else len(data)
+    count = len(data) - start if all(is_truth[start:]) else (len(data) - start) / 2
+    if not 2 <= count < start or count % 1:
+        raise InputError(
+            "expected context sentences, then as many candidates as truth values and labels",
+            path,
+            line,
+        )
+    first, last = start - int(count), start + int(count)
+    return _Layout(data[:first], data[first:start], data[start:last], data[last:])
