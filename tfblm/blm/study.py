@@ -5,17 +5,20 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfblm.blm.experiment import Experiment, prepare
 from tfblm.blm.predictions import COLUMNS, prediction_rows
-from tfblm.blm.scores import Score, summarise
+from tfblm.blm.scores import Score, Scored, summarise
 from tfblm.blm.settings import Settings
 from tfblm.files import PathLike
 from tfblm.probes.design import Grid, parse_grid
 from tfblm.runs import RunFolder, new_run
+
+if TYPE_CHECKING:
+    from tfblm.blm.fitting import Fitter
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,16 @@ class Result:
     merged_candidates: int
     best_epochs: tuple[int, ...]
     scores: tuple[Score, ...]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """What one run leaves besides its files. `scores` is (problems, candidates) by test set."""
+
+    scores: list[np.ndarray]
+    seconds: tuple[float, ...]
+    best_epoch: int
+    parameters: int
 
 
 def run(data: PathLike | None = None, *, out: PathLike | None = None, **options: Any) -> Result:
@@ -71,26 +84,41 @@ def conduct(experiment: Experiment, table: np.ndarray, folder: RunFolder) -> Res
     from tfblm.blm.controls import run_controls
     from tfblm.blm.fitting import Fitter
 
-    settings, problems = experiment.settings, experiment.problems
-    fitter, fits, scored = Fitter(experiment, table), [], []
-    for number in range(settings.runs):
-        name = f"run-{number + 1}"
-        fits.append(fitter.fit(number, problems, folder.logs(name), "Run"))
-        fitter.probe.save(folder.weights(name))
-        scored.append(fitter.scores(number, problems))
-    folder.write_predictions(COLUMNS, prediction_rows(experiment, scored))
-    controls = run_controls(experiment, table) if settings.controls else {}
+    fitter = Fitter(experiment, table)
+    runs = [train(fitter, number, folder) for number in range(experiment.settings.runs)]
+    controls = run_controls(experiment, table) if experiment.settings.controls else {}
+    return evaluate(experiment, runs, controls, folder)
 
+
+def train(fitter: "Fitter", number: int, folder: RunFolder) -> Trained:
+    """Train the run of this `number`, from 0, and put its weights and logs in the folder."""
+    name, problems = f"run-{number + 1}", fitter.experiment.problems
+    fit = fitter.fit(number, problems, folder.logs(name), "Run")
+    fitter.probe.save(folder.weights(name))
+    return Trained(
+        scores=fitter.scores(number, problems),
+        seconds=fit.seconds,
+        best_epoch=int(fit.best_epoch),
+        parameters=sum(int(np.prod(weight.shape)) for weight in fitter.probe.trainable_weights),
+    )
+
+
+def evaluate(
+    experiment: Experiment, runs: Sequence[Trained], controls: dict[str, Scored], folder: RunFolder
+) -> Result:
+    """Write the predictions and run.json beside the runs' weights. This needs no Keras."""
+    settings, scored = experiment.settings, [run.scores for run in runs]
+    folder.write_predictions(COLUMNS, prediction_rows(experiment, scored))
     result = Result(
         run=folder.path,
         probe=settings.probe,
-        parameters=sum(int(np.prod(weight.shape)) for weight in fitter.probe.trainable_weights),
-        seconds_per_epoch=median(seconds for fit in fits for seconds in fit.seconds),
+        parameters=runs[0].parameters,
+        seconds_per_epoch=median(seconds for run in runs for seconds in run.seconds),
         split="given" if experiment.held_out == "given" else settings.split,
         held_out=experiment.held_out,
         train_size=len(experiment.splits[0].seen),
-        merged_candidates=int(problems.merged.sum()),
-        best_epochs=tuple(int(fit.best_epoch) for fit in fits),
+        merged_candidates=int(experiment.problems.merged.sum()),
+        best_epochs=tuple(run.best_epoch for run in runs),
         scores=summarise(experiment, scored, controls),
     )
     resolved = {
