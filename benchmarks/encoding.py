@@ -18,6 +18,7 @@ import torch
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
+from tfblm.blm.readers import read_problems
 from tfblm.encoders.protocol import View
 from tfblm.encoders.registry import DEFAULT_ENCODER, load_encoder
 
@@ -84,8 +85,6 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--precision", default="float32", choices=["float32", "bfloat16"])
     args = parser.parse_args()
-
-    from tfblm.blm.readers import read_problems
 
     sentences = list(np.random.default_rng(0).permutation(read_problems(args.data).sentences))
     sentences = [str(sentence) for sentence in sentences[: args.sentences]]

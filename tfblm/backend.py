@@ -4,6 +4,7 @@
 """
 
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -18,6 +19,8 @@ def __getattr__(name: str) -> Any:
         return sys.modules[name]
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    # Each new probe is traced once, which TensorFlow takes for one function traced many times.
+    logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
     with _native_stderr_muted():
         return importlib.import_module(name)
 

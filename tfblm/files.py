@@ -4,6 +4,7 @@ import hashlib
 import json
 import lzma
 import os
+import re
 import uuid
 import zlib
 from collections.abc import Collection, Iterator
@@ -11,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import charset_normalizer
 import platformdirs
+from bs4 import UnicodeDammit
 from xopen import xopen
 
 from tfblm.errors import InputError
@@ -24,6 +25,7 @@ MAX_BYTES = 2**31
 """The most that a file read whole may unpack to."""
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
+_MOJIBAKE = re.compile("Ã[\xa0-\xbf]|â€")
 
 
 def cache_folder() -> Path:
@@ -81,14 +83,20 @@ def read_bytes(path: Path) -> bytes:
     return bytes(data)
 
 
-def read_text(path: Path) -> str:
-    """The whole of a text file, saved as UTF-8, UTF-16 or Windows-1252."""
-    text = charset_normalizer.from_bytes(
-        read_bytes(path), cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if text is None:
+def decode(data: bytes, path: Path) -> tuple[str, str]:
+    """Text saved as UTF-8, UTF-16 or Windows-1252, and the name of its encoding."""
+    # A fixed order, since a detector that weighs likelihoods can misread valid UTF-8.
+    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
+    if "\0" in text or not encoding.startswith(("utf", "windows-1252")):
         raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8", path)
-    return str(text)
+    if encoding == "windows-1252" and _MOJIBAKE.search(text):
+        raise InputError("mixes UTF-8 with another encoding; save it all as UTF-8", path)
+    return text, encoding
+
+
+def read_text(path: Path) -> str:
+    return decode(read_bytes(path), path)[0]
 
 
 def read_json(path: Path) -> Any:

@@ -1,6 +1,7 @@
 """Progress on standard error."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,6 +15,11 @@ class LateBar(tqdm):
     def __init__(self, *args: Any, **options: Any) -> None:
         pace = {"delay": 1, "mininterval": 0.2 if sys.stderr.isatty() else 15}
         super().__init__(*args, **options | pace)
+
+    def display(self, *args: Any, **options: Any) -> bool:
+        # The hub's client redraws its bars by hand, even when it has nothing to download.
+        started = getattr(self, "start_t", None)
+        return bool(started and time.time() - started >= 1 and super().display(*args, **options))
 
 
 @contextmanager

@@ -18,6 +18,9 @@ SPREADSHEETS = (".xlsx", ".xls", ".ods")
 FORMATS = (".csv", ".tsv", *SPREADSHEETS)
 
 _HEADER_WITHIN = 50
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_ESCAPED = tuple(f"'{sign}" for sign in _FORMULA)
+
 Row = tuple[int, list[str]]
 
 
@@ -31,7 +34,7 @@ class Table:
 
 
 def column_name(cell: str) -> str:
-    """ " Answer label-1" -> "answer_label_1"."""
+    """Lower case, with underscores: "Answer label-1" becomes "answer_label_1"."""
     return re.sub(r"[\s_-]+", "_", cell.strip().lower())
 
 
@@ -64,17 +67,14 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         )
 
 
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-_ESCAPED = tuple(f"'{sign}" for sign in _FORMULA)
-
-
 def _readings(path: Path) -> Iterator[Iterator[Row]]:
     """Each way to read the file as rows: a sheet, or a separator."""
     if format_of(path) in SPREADSHEETS:
         try:
             book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
             for name in book.sheet_names:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                rows = sheet.to_python(skip_empty_area=False)
                 yield enumerate(([_as_typed(cell) for cell in row] for row in rows), 1)
         except CalamineError as error:
             raise InputError(f"not a readable spreadsheet: {error}", path) from None

@@ -31,8 +31,9 @@ def run_controls(experiment: Experiment, table: np.ndarray) -> dict[str, Scored]
             [analogy(problems.take(test.rows[run]), table) for test in experiment.tests]
             for run in range(experiment.settings.runs)
         ]
-    # The context is withheld by pointing it at one more row, of zeros.
-    fitter = Fitter(experiment, np.pad(table, ((0, 1), (0, 0))))
+    # The context is withheld by pointing it at one more row: an average sentence.
+    average = table[np.unique(problems.context[experiment.splits[0].train])].mean(axis=0)
+    fitter = Fitter(experiment, np.vstack([table, average]))
     blind = replace(problems, context=np.full_like(problems.context, len(table)))
     scored["context-withheld"] = _trained(fitter, blind, "context-withheld")
     guesses = rng.integers(problems.present.sum(axis=1))

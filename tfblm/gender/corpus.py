@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import IO
 from xml.etree import ElementTree
 
-import charset_normalizer
 import regex
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, find_files, format_of, open_bytes
+from tfblm.files import PathLike, decode, find_files, format_of, open_bytes
 from tfblm.progress import progress
 from tfblm.text import normalise
 
@@ -49,22 +48,18 @@ def read_corpus(path: Path) -> Iterator[list[str]]:
     with open_bytes(path) as stream:
         # The sample must not end inside a character.
         sample = stream.read(2**20).rstrip(_NON_ASCII)
-    start = charset_normalizer.from_bytes(
-        sample, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
-    ).best()
-    if start is None:
-        raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8", path)
+    start, encoding = decode(sample[: len(sample) // 2 * 2], path)
     # Dumps in parts have names such as svwiki.xml-p1p153415.bz2, so the content decides.
-    is_dump = "<mediawiki" in str(start)[:200]
+    is_dump = "<mediawiki" in start[:200]
     if not is_dump and format_of(path) in _ANNOTATED:
         raise InputError("a corpus must be plain text or a Wikipedia dump", path)
     try:
         with open_bytes(path) as stream:
-            text = io.TextIOWrapper(stream, start.encoding)
+            text = io.TextIOWrapper(stream, encoding)
             yield from filter(None, map(tokenise, _wiki_lines(text) if is_dump else _lines(text)))
     except UnicodeError:
         raise InputError(
-            f"starts as {start.encoding} but doesn't go on so; save all of it as UTF-8", path
+            f"starts as {encoding} but doesn't go on so; save all of it as UTF-8", path
         ) from None
     except ElementTree.ParseError as error:
         raise InputError(f"the dump is damaged or cut short: {error}", path) from None

@@ -45,7 +45,9 @@ class Trainer:
         self._model = Indexed(probe, table)
         optimizer = keras.optimizers.Adam(schedule.learning_rate, epsilon=1e-8)
         optimizer.build(self._model.trainable_weights)
-        self._model.compile(optimizer, jit_compile=True, steps_per_execution=64)
+        # TensorFlow loops over steps in its graph. Keras would unroll them for JAX.
+        steps = 64 if keras.backend.backend() == "tensorflow" else 1
+        self._model.compile(optimizer, jit_compile=True, steps_per_execution=steps)
 
     def fit(
         self,
@@ -95,5 +97,5 @@ class Trainer:
                 variable.assign(value)
         optimizer = self._model.optimizer
         for variable in optimizer.variables:
-            variable.assign(keras.ops.zeros_like(variable))
+            variable.assign(keras.ops.zeros(variable.shape, variable.dtype))
         optimizer.learning_rate = self.schedule.learning_rate

@@ -1,0 +1,99 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+from tfblm.errors import InputError
+from tfblm.probes.design import Design
+from tfblm.probes.registry import PROBES
+from tfblm.training.batches import batches, padded
+from tfblm.training.trainer import Schedule, Trainer
+
+DESIGN = Design(3, 24, (6, 4), kernel=3)
+TABLE = np.random.default_rng(0).normal(size=(40, 24)).astype("float32")
+
+
+def examples(count, seed):
+    rng = np.random.default_rng(seed)
+    return {
+        "context": rng.integers(40, size=(count, 3)),
+        "candidates": rng.integers(40, size=(count, 4)),
+        "truth": np.eye(4)[rng.integers(4, size=count)],
+    }
+
+
+def test_an_epoch_has_each_example_once_and_a_new_order():
+    filled, size = padded({"row": np.arange(230)}, 100)
+    dataset, orders = batches(filled, size, seed=0), []
+    for _ in range(2):
+        epoch = list(dataset.as_numpy_iterator())
+        assert [len(batch["row"]) for batch in epoch] == [80, 80, 80]
+        orders.append([row for batch in epoch for row in batch["row"][batch["weight"] > 0]])
+        assert sorted(orders[-1]) == list(range(230))
+    assert orders[0] != orders[1]
+
+
+def test_a_fit_depends_on_its_seed_alone():
+    def weights(trainer, seed):
+        trainer.fit(examples(130, 1), examples(30, 2), seed=seed)
+        return np.concatenate([w.ravel() for w in trainer.probe.get_weights()])
+
+    used, new = (Trainer(PROBES["dual-vae"].build(DESIGN), TABLE, Schedule(3)) for _ in range(2))
+    other, again = weights(used, 5), weights(used, 6)
+    np.testing.assert_array_equal(again, weights(new, 6))
+    assert not np.array_equal(other, again)
+
+
+def test_the_best_epoch_is_kept_and_every_epoch_logged(tmp_path):
+    # The labels are random, so the validation loss soon rises.
+    trainer = Trainer(PROBES["ffnn"].build(DESIGN), TABLE, Schedule(25, learning_rate=0.02))
+    validation = examples(37, 2)
+    fit = trainer.fit(examples(60, 1), validation, seed=0, logs=tmp_path)
+    events = EventAccumulator(str(tmp_path / "validation")).Reload().Tensors("loss")
+    logged = [event.tensor_proto.float_val[0] for event in events]
+    assert len(logged) == len(fit.seconds) == 25
+    assert fit.best_epoch == np.argmin(logged) + 1 < 25
+    assert trainer.predict(validation)["loss"].mean() == pytest.approx(min(logged), rel=1e-5)
+
+
+def test_a_loss_that_is_not_finite_stops_training():
+    trainer = Trainer(PROBES["vae"].build(DESIGN), TABLE * np.nan, Schedule(3))
+    with pytest.raises(InputError, match="not finite in epoch 1"):
+        trainer.fit(examples(20, 1), examples(20, 2), seed=0)
+
+
+JAX_SCRIPT = """
+import sys
+sys.modules["tensorflow"] = None
+import numpy as np
+from tfblm.probes.design import Design
+from tfblm.probes.registry import PROBES
+from tfblm.training.trainer import Schedule, Trainer
+
+rng = np.random.default_rng(0)
+table = rng.normal(size=(4, 24)).astype("float32")
+right = rng.integers(4, size=300)
+data = {
+    "context": np.repeat(right[:, None], 3, axis=1),
+    "candidates": np.tile(np.arange(4), (300, 1)),
+    "truth": np.eye(4)[right],
+}
+for name in ("cnn-1d", "dual-vae"):
+    probe = PROBES[name].build(Design(3, 24, (6, 4), kernel=3))
+    trainer = Trainer(probe, table, Schedule(20, learning_rate=0.005))
+    before = trainer.predict(data)["loss"].mean()
+    fits = [trainer.fit(data, data, seed=0) for _ in range(2)]
+    after = trainer.predict(data)["loss"].mean()
+    assert after < 0.9 * before, (name, before, after)
+    assert np.allclose([fit.validation_loss for fit in fits], after, atol=1e-5), name
+"""
+
+
+def test_probes_train_under_jax_without_tensorflow():
+    pytest.importorskip("jax")
+    environment = os.environ | {"KERAS_BACKEND": "jax"}
+    done = subprocess.run([sys.executable, "-c", JAX_SCRIPT], env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()[-2000:]
