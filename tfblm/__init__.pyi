@@ -10,3 +10,7 @@ from .gender.layers import gender_layers as gender_layers
 from .gender.nouns import read_nouns as read_nouns
 from .gender.settings import ProbeSettings as ProbeSettings
 from .gender.transfer import gender_transfer as gender_transfer
+from .tuning.blm import tune as tune
+from .tuning.gender import gender_tune as gender_tune
+from .tuning.hypermodels import BlmHyperModel as BlmHyperModel
+from .tuning.hypermodels import GenderHyperModel as GenderHyperModel

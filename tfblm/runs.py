@@ -66,7 +66,7 @@ class RunFolder:
 @contextmanager
 def new_run(out: PathLike | None, label: str) -> Iterator[RunFolder]:
     """Claim `out`, or a new folder under runs/. A run that saves no weights leaves none."""
-    path = _unused(label) if out is None else Path(out)
+    path = unused_folder(label) if out is None else Path(out)
     if path.is_file() or (path.is_dir() and any(path.iterdir())):
         raise InputError(
             "already holds files, and a run is never overwritten; choose another", path
@@ -97,7 +97,7 @@ def read_run(folder: PathLike) -> dict[str, Any]:
     return record
 
 
-def _unused(label: str) -> Path:
+def unused_folder(label: str) -> Path:
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
     for attempt in count(1):
         path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")

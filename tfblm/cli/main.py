@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tfblm.cli import ablation, blm, embed, fetch, gender, generate
+from tfblm.cli import ablation, blm, embed, fetch, gender, generate, tune
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -20,7 +20,9 @@ app.command()(blm.compare)
 app.command()(embed.embed)
 app.command()(generate.generate)
 app.command()(fetch.fetch)
+app.command()(tune.tune)
 gender.app.command()(ablation.ablation)
+gender.app.command("tune")(tune.gender_tune)
 app.add_typer(gender.app, name="gender")
 
 

@@ -31,8 +31,9 @@ class FoldClassifiers:
         self._start = dict(zip(vectors, starts, strict=False))
         width = self._table.shape[1]
         self.hidden = settings.hidden or 2 * width
+        self.probe = gender_classifier(settings.folds, width, self.hidden, classes)
         self._trainer = Trainer(
-            gender_classifier(settings.folds, width, self.hidden, classes),
+            self.probe,
             self._table,
             Schedule(
                 settings.epochs, settings.batch_size, settings.learning_rate, settings.patience
@@ -45,6 +46,7 @@ class FoldClassifiers:
         """Train anew on the folds' training parts, or on `train` within them.
 
         Gives the validation loss at the best epoch, averaged over folds.
+        `seconds` then holds each epoch's time.
         """
         shares = (task.roles.T == TRAIN) * task.weights
         self._trainer.probe.get_layer("scaling").adapt(
@@ -57,6 +59,7 @@ class FoldClassifiers:
             logs=logs,
             label=f"Training on {name}",
         )
+        self.seconds = fit.seconds
         return float(fit.validation_loss.mean())
 
     def log_probabilities(self, name: str, task: Task, parts: Parts) -> list[np.ndarray]:

@@ -1,0 +1,80 @@
+"""keras-tuner's chief and worker mode, set by its environment variables and over its protocol."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from tfblm.errors import InputError
+
+_VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
+_PATIENCE = 3600
+"""Seconds that a worker waits for its chief, as in keras-tuner."""
+POLL = 0.2
+
+
+@dataclass(frozen=True)
+class Role:
+    """`address` is the chief's, or None for a search in one process."""
+
+    name: str = "tuner0"
+    address: str | None = None
+
+    @property
+    def is_worker(self) -> bool:
+        return self.address is not None and "chief" not in self.name
+
+
+def find_role() -> Role:
+    name, host, port = (os.environ.get(variable) for variable in _VARIABLES)
+    if host is None:
+        return Role()
+    if not (name and host and port and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"chief and worker mode needs {', '.join(_VARIABLES)} (1 to 65535)")
+    return Role(name, f"{host}:{port}")
+
+
+@contextmanager
+def served(oracle: Any, address: str) -> Iterator[None]:
+    """Let workers run every trial; then go on telling them to stop, until the block ends.
+
+    keras-tuner's own server shares its port with any other chief, and sleeps 20 s at the end.
+    """
+    import grpc
+    from keras_tuner.src.distribute.oracle_chief import OracleServicer
+    from keras_tuner.src.protos import get_service_grpc
+
+    server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.so_reuseport", 0)])
+    servicer = OracleServicer(oracle)
+    get_service_grpc().add_OracleServicer_to_server(servicer, server)
+    try:
+        server.add_insecure_port(address)
+    except RuntimeError:
+        raise InputError(f"the chief can't listen on {address}; is the port taken?") from None
+    server.start()
+    try:
+        while not servicer.stop_triggered or oracle.ongoing_trials:
+            time.sleep(POLL)
+        yield
+    finally:
+        server.stop(grace=1).wait()
+
+
+def connect(oracle: Any, address: str, is_over: Callable[[], bool]) -> Any | None:
+    """A stand-in for the chief's oracle, or None if the search ends before the chief answers."""
+    import grpc
+    from keras_tuner.src.distribute.oracle_client import OracleClient
+
+    deadline = time.monotonic() + _PATIENCE
+    while not is_over():
+        with grpc.insecure_channel(address) as channel:
+            try:
+                grpc.channel_ready_future(channel).result(timeout=1)
+                return OracleClient(oracle)
+            except grpc.FutureTimeoutError:
+                if time.monotonic() > deadline:
+                    raise InputError(f"no chief answered at {address} for an hour") from None
+    return None

@@ -1,0 +1,99 @@
+"""A search's folder: what was asked, and each trial that has finished."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from tfblm.errors import InputError
+from tfblm.files import atomic, read_json
+from tfblm.runs import to_json
+from tfblm.tuning.space import Values
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`score` is on validation data; a trial that diverged has none, and an `error`.
+
+    `epochs` is the budget. `seconds` is the whole trial's, and `seconds_per_epoch` the median.
+    """
+
+    values: Values
+    epochs: int
+    score: float | None = None
+    parameters: int = 0
+    seconds: float = 0.0
+    seconds_per_epoch: float = 0.0
+    error: str | None = None
+
+
+def trial_name(values: Values, epochs: int) -> str:
+    return ",".join(f"{name}={value}" for name, value in (values | {"epochs": epochs}).items())
+
+
+class Journal:
+    """Every file appears by a rename, so a kill leaves a trial finished or absent."""
+
+    def __init__(self, path: Path, asked: dict[str, Any]) -> None:
+        self.path = path
+        self._asked = json.loads(to_json({"format": FORMAT} | asked))
+        self.digest = hashlib.sha256(to_json(self._asked).encode()).hexdigest()
+
+    @property
+    def finished(self) -> bool:
+        return (self.path / "run.json").exists()
+
+    def check(self) -> None:
+        """The folder must be new, or hold this very search."""
+        if (self.path / "search.json").is_file():
+            stored = read_json(self.path / "search.json")
+            keys = stored | self._asked
+            if changed := [key for key in keys if stored.get(key) != self._asked.get(key)]:
+                raise InputError(
+                    f"holds a search that differs in {', '.join(changed)}; choose another folder, "
+                    "or repeat the settings in its search.json to resume it",
+                    self.path,
+                )
+        elif self.path.is_file() or any(self.path.glob("[!.]*")):
+            raise InputError("already holds files, and no search; choose another", self.path)
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Be the one process that leads this search."""
+        try:
+            lock = FileLock(self.path / ".search.lock").acquire(blocking=False)
+        except Timeout:
+            raise InputError("another process is running a search here", self.path) from None
+        with lock:
+            self.check()
+            _write(self.path / "search.json", self._asked)
+            yield
+
+    def get(self, values: Values, epochs: int) -> Trial | None:
+        file = self._file(values, epochs)
+        return Trial(**read_json(file)) if file.exists() else None
+
+    def add(self, trial: Trial) -> None:
+        _write(self._file(trial.values, trial.epochs), trial)
+
+    def cleared(self, *parts: str) -> Path:
+        """A folder within, rid of whatever a killed process left there."""
+        folder = self.path.joinpath(*parts)
+        shutil.rmtree(folder, ignore_errors=True)
+        return folder
+
+    def _file(self, values: Values, epochs: int) -> Path:
+        return self.path / "trials" / f"{trial_name(values, epochs)}.json"
+
+
+def _write(path: Path, value: object) -> None:
+    with atomic(path) as draft:
+        draft.write_text(to_json(value, indent=2) + "\n", encoding="utf-8")
