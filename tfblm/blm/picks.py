@@ -6,7 +6,7 @@ from rapidfuzz.process import cpdist
 
 from tfblm.blm.problems import PADDING, Problems
 
-_TIE = 1e-6
+TIE = 1e-6
 """Scores this close differ by rounding alone."""
 
 
@@ -16,7 +16,7 @@ def picks(problems: Problems, scores: np.ndarray) -> np.ndarray:
     Some releases always put the right answer first, where argmax would give a constant 100%.
     """
     scores = np.where(problems.present, scores, -np.inf)
-    best = scores >= scores.max(axis=1, keepdims=True) - _TIE
+    best = scores >= scores.max(axis=1, keepdims=True) - TIE
     return best / best.sum(axis=1, keepdims=True)
 
 

@@ -1,0 +1,87 @@
+"""Signatures, gathered into a SavedModel that TensorFlow Serving can load and warm up."""
+
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfblm.backend import keras
+from tfblm.backend import tensorflow as tf
+from tfblm.errors import InputError
+from tfblm.runs import to_json
+from tfblm.serving.manifest import ABOUT, MANIFEST, Manifest
+
+Tensors = dict[str, Any]
+Shape = tuple[int | None, ...]
+
+WARM_UP = "assets.extra/tf_serving_warmup_requests"
+
+
+def load_probe(path: Path) -> Any:
+    """Safe mode refuses a file that holds code. The probe's layers must be registered already."""
+    if keras.backend.backend() != "tensorflow":
+        raise InputError("an export is a TensorFlow graph; set KERAS_BACKEND=tensorflow")
+    try:
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(f"can't be loaded as a probe: {reason}", path) from None
+
+
+class Archive:
+    """Saves only the variables that a signature reads: no Keras object, and no seed state."""
+
+    def __init__(self) -> None:
+        self.signatures: dict[str, Any] = {}
+        self._tables: list[Any] = []
+
+    def table(self, entries: Mapping[str, Any], default: int | str) -> Any:
+        """A hash table from strings to integers or to strings, as `default` is."""
+        keys = tf.constant(list(entries), tf.string)
+        values = tf.constant(list(entries.values()), tf.constant(default).dtype)
+        initializer = tf.lookup.KeyValueTensorInitializer(keys, values)
+        self._tables.append(tf.lookup.StaticHashTable(initializer, default))
+        return self._tables[-1]
+
+    def add(self, name: str, function: Callable[..., Tensors], dtype: str, **shapes: Shape) -> None:
+        """`function` takes a tensor of this `dtype` for each of `shapes`, by keyword."""
+
+        def signature(**inputs: Any) -> Tensors:
+            # A server checks no shape, and a probe's reshapes would take many a wrong one.
+            return function(**{key: tf.ensure_shape(x, shapes[key]) for key, x in inputs.items()})
+
+        specs = {key: tf.TensorSpec(shape, dtype, key) for key, shape in shapes.items()}
+        traced = tf.function(signature, autograph=False)
+        self.signatures[name] = traced.get_concrete_function(**specs)
+
+    def write(self, folder: Path, manifest: Manifest) -> None:
+        """The manifest is a file, and a signature too: a server hands out no files."""
+        about = to_json(manifest, indent=2)
+        self.add(ABOUT, lambda ask: {ABOUT: tf.fill(tf.shape(ask), about)}, "string", ask=(None,))
+        root = tf.Module()
+        root.tables = self._tables
+        root.weights = list(
+            {id(v): v for s in self.signatures.values() for v in s.variables}.values()
+        )
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(root, str(folder), self.signatures, options)
+        (folder / MANIFEST).parent.mkdir()
+        (folder / MANIFEST).write_text(about + "\n", encoding="utf-8")
+        self._write_warm_up(folder / WARM_UP)
+
+    def _write_warm_up(self, path: Path) -> None:
+        """A request for each signature, so that no client waits while its graph is optimised."""
+        from tensorflow_serving.apis.prediction_log_pb2 import PredictionLog
+
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            for name, signature in self.signatures.items():
+                log = PredictionLog()
+                request = log.predict_log.request
+                request.model_spec.signature_name = name
+                for key, spec in signature.structured_input_signature[1].items():
+                    shape = [size or 2 for size in spec.shape]
+                    value = np.full(shape, "a" if spec.dtype == tf.string else 1.0)
+                    request.inputs[key].CopyFrom(tf.make_tensor_proto(value, spec.dtype))
+                writer.write(log.SerializeToString())
