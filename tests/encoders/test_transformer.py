@@ -162,7 +162,7 @@ def rewrite_config(folder, **changes):
         ),
         (lambda f: (f / "vocab.txt").unlink(), "no tokenizer files"),
         (lambda f: (f / "config.json").unlink(), "config.json: can't be read"),
-        (lambda f: rewrite_config(f, hidden_act="silu"), 'hidden_act is "silu"'),
+        (lambda f: rewrite_config(f, model_type=None), "it has no model_type"),
         (lambda f: rewrite_config(f, num_hidden_layers=3), "no weight encoder.layer.2"),
     ],
 )

@@ -26,7 +26,7 @@ class ArticleReader:
 @pytest.fixture(autouse=True)
 def treebank(monkeypatch):
     """150 nouns, each three times after its article and once as a plural after "de"."""
-    monkeypatch.setattr("tfblm.gender.layers.load_encoder", lambda *_: ArticleReader())
+    monkeypatch.setattr("tfblm.gender.layers.load_word_encoder", lambda *_: ArticleReader())
     sentences = []
     for i in range(150):
         article, gender = list(ARTICLES.items())[i % 3]

@@ -19,6 +19,8 @@ ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu")
 
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
 _WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
+_TORCH_FILES = ["pytorch_model*.bin"]
+_INDEX_FILES = ["*.index.json"]
 
 # Weights go by BERT's names, less the family's prefix.
 _RENAMES = {
@@ -68,14 +70,45 @@ class Checkpoint:
         self.name = name
         self._is_local = Path(name).expanduser().is_dir()
         self.folder = Path(name).expanduser() if self._is_local else _snapshot(name)
-        self.architecture = _architecture(self.folder / "config.json")
+        self._path = self.folder / "config.json"
+        config = read_json(self._path)
+        if not isinstance(config, dict) or not isinstance(config.get("model_type"), str):
+            raise InputError("not a model's configuration: it has no model_type", self._path)
+        self.family: str = config["model_type"]
+        self._config = {_DISTILBERT_KEYS.get(k) or k: value for k, value in config.items()}
+
+    @property
+    def beyond_keras(self) -> str | None:
+        """Why the Keras network can't run this model, if it can't."""
+        supported = {
+            "model_type": FAMILIES,
+            "hidden_act": ACTIVATIONS,
+            "position_embedding_type": ["absolute"],
+            "is_decoder": [False],
+        }
+        for key, known in supported.items():
+            if (value := self._config.get(key)) and value not in known:
+                return f"{key} is {json.dumps(value)}"
+        return None
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        if self.beyond_keras:
+            raise InputError(f"{self.beyond_keras}; this needs a BERT-family model", self._path)
+        return _architecture(self._config, self._path)
+
+    def fetch_weights(self) -> None:
+        """Put the weights in `folder`, in torch's format if there are no safetensors."""
+        if not any(self._files(f + _INDEX_FILES, f) for f in (_WEIGHT_FILES, _TORCH_FILES)):
+            raise InputError(f"the model {self.name} has no model.safetensors or pytorch_model.bin")
 
     @cached_property
     def revision(self) -> str:
         """The hub's commit or, for a folder, a hash of the files that decide the vectors."""
         if not self._is_local:
             return self.folder.name
-        files = self._matching(["config.json", *_TOKENIZER_FILES, *_WEIGHT_FILES])
+        weights = _WEIGHT_FILES if self._matching(_WEIGHT_FILES) else _TORCH_FILES
+        files = self._matching(["config.json", *_TOKENIZER_FILES, *weights])
         return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
 
     @cached_property
@@ -87,7 +120,7 @@ class Checkpoint:
 
         try:
             return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError) as error:
             raise InputError(f"the tokenizer can't be loaded: {error}", self.folder) from None
 
     def tensor(self, name: str) -> np.ndarray:
@@ -167,21 +200,7 @@ def _unavailable(name: str, error: Exception) -> InputError:
     )
 
 
-def _architecture(path: Path) -> Architecture:
-    config = {_DISTILBERT_KEYS.get(key, key): value for key, value in read_json(path).items()}
-    supported = {
-        "model_type": (config.get("model_type"), FAMILIES),
-        "hidden_act": (config.get("hidden_act", "gelu"), ACTIVATIONS),
-        "position_embedding_type": (
-            config.get("position_embedding_type") or "absolute",
-            ["absolute"],
-        ),
-        "is_decoder": (config.get("is_decoder", False), [False]),
-    }
-    for key, (value, known) in supported.items():
-        if value not in known:
-            choices = ", ".join(map(json.dumps, known))
-            raise InputError(f"{key} is {json.dumps(value)}; the encoder takes {choices}", path)
+def _architecture(config: dict[str, Any], path: Path) -> Architecture:
     family = config["model_type"]
     like_roberta = family in ("roberta", "xlm-roberta", "camembert")
     first_position = config.get("pad_token_id", 1) + 1 if like_roberta else 0

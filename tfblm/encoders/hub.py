@@ -1,127 +1,82 @@
-"""Words in context from a TF Hub SavedModel with ELMo's signature."""
+"""A TF Hub model as an encoder: sentences from any text model, and words from ELMo."""
 
-import hashlib
-import warnings
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
-from filelock import FileLock
 
 from tfblm.encoders.elmo_batches import sentence_batches
-from tfblm.encoders.protocol import Batch, Word
+from tfblm.encoders.hub_model import HubModel
+from tfblm.encoders.hub_text import Reader, string_reader, token_reader
+from tfblm.encoders.protocol import Batch, View, Word
 from tfblm.errors import InputError
-from tfblm.fetch.archives import ARCHIVES, unpack
-from tfblm.fetch.download import download
-from tfblm.files import PathLike, cache_folder, sha256
 
-_GRAPH = "saved_model.pb"
-_HANDLES = ("http://", "https://")
 _INPUTS = ("tokens", "sequence_len")
 _OUTPUTS = ("word_emb", "lstm_outputs1", "lstm_outputs2")
 _BATCH_TOKENS = 2**10
+_BATCH_SENTENCES = 64
 
 
-class HubEncoder:
-    """`source` is a handle, a folder or an archive. Layer 0 is the token vector twice."""
+class HubEncoder(HubModel):
+    """ELMo has three layers, of which 0 is the token vector twice. Any other model has one."""
 
-    depth = len(_OUTPUTS) - 1
+    @property
+    def depth(self) -> int:
+        return len(_OUTPUTS) - 1 if self._elmo else 0
 
-    def __init__(self, source: PathLike) -> None:
-        self.source = str(source)
-        if not self.source.startswith(_HANDLES) and not Path(source).exists():
-            raise InputError("no such file or folder", Path(source))
-
-    @staticmethod
-    def accepts(name: str) -> bool:
-        is_packed = name.startswith(_HANDLES) or name.lower().endswith(ARCHIVES)
-        return is_packed or Path(name, _GRAPH).is_file()
-
-    @cached_property
-    def identity(self) -> str:
-        files = [self._folder / _GRAPH]
-        files += sorted([*self._folder.glob("variables/*"), *self._folder.glob("assets/**/*")])
-        hashes = " ".join(sha256(file) for file in files if file.is_file())
-        return f"hub@{hashlib.sha256(hashes.encode()).hexdigest()}"
+    @property
+    def pools_itself(self) -> bool:
+        return bool(self._elmo) or not hasattr(self.loaded, "vocab_file")
 
     @cached_property
     def width(self) -> int:
-        return self._run([("a",)]).shape[-1]
+        return self._read(["a"], [View(0, "cls")]).shape[-1]
+
+    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
+        order = np.argsort(list(map(len, sentences)), kind="stable")
+        for start in range(0, len(order), _BATCH_SENTENCES):
+            rows = order[start : start + _BATCH_SENTENCES]
+            yield rows, self._read([sentences[row] for row in rows], views)
 
     def encode_words(self, words: Sequence[Word]) -> Iterator[Batch]:
-        for batch in sentence_batches(words, _BATCH_TOKENS):
-            yield batch.words, self._run(batch.sentences)[batch.rows, batch.positions]
-
-    def _run(self, sentences: list[tuple[str, ...]]) -> np.ndarray:
-        """(sentences, longest, 3, width)."""
-        signature = self._model.signatures["tokens"]
-        from tfblm.backend import tensorflow as tf
-
-        lengths = [len(tokens) for tokens in sentences]
-        padded = [[*tokens, *[""] * (max(lengths) - len(tokens))] for tokens in sentences]
-        outputs = signature(tokens=tf.constant(padded), sequence_len=tf.constant(lengths))
-        token, *contextual = (outputs[name].numpy() for name in _OUTPUTS)
-        return np.stack([np.tile(token, 2), *contextual], axis=2).astype(np.float32, copy=False)
-
-    @cached_property
-    def _model(self) -> Any:
-        """Kept whole: a signature dies with the object that owns its variables."""
-        folder = self._folder
-        from tfblm.backend import tensorflow as tf
-
-        with warnings.catch_warnings(action="ignore"):  # It warns of its own pkg_resources.
-            import tensorflow_hub
-
-        try:
-            model = tensorflow_hub.load(str(folder))
-        except (OSError, ValueError, LookupError, RuntimeError, tf.errors.OpError) as error:
-            reason = str(error).strip().partition("\n")[0]
-            raise InputError(f"{self.source}: the model can't be loaded: {reason}") from None
-        signature = model.signatures.get("tokens")
-        if (
-            signature is None
-            or set(signature.structured_input_signature[1]) != set(_INPUTS)
-            or not set(signature.structured_outputs) >= set(_OUTPUTS)
-        ):
+        if not self._elmo:
             raise InputError(
                 f"{self.source}: not an ELMo model, whose signature `tokens` takes "
                 f"{' and '.join(_INPUTS)} and gives {', '.join(_OUTPUTS)}"
             )
-        return model
+        for batch in sentence_batches(words, _BATCH_TOKENS):
+            yield batch.words, self._run(batch.sentences)[batch.rows, batch.positions]
 
     @cached_property
-    def _folder(self) -> Path:
-        folder = Path(self.source) if Path(self.source).is_dir() else self._unpacked()
-        graphs = [folder / _GRAPH, *folder.glob(f"*/{_GRAPH}")]
-        found = [graph.parent for graph in graphs if graph.is_file()]
-        if len(found) != 1 and folder not in found:
-            raise InputError(
-                f"{self.source}: expected one {_GRAPH}, found {len(found)}. "
-                "An ELMoForManyLangs archive must be unpacked first."
-            )
-        return found[0]
+    def _read(self) -> Reader:
+        if self._elmo:
+            return self._elmo_means
+        return string_reader(self) if self.pools_itself else token_reader(self)
 
-    def _unpacked(self) -> Path:
-        """tensorflow-hub's own download can't resume, and keeps an archive that was cut short."""
-        is_handle = self.source.startswith(_HANDLES)
-        archive = Path(self.source)
-        key = hashlib.sha256(self.source.encode()).hexdigest() if is_handle else sha256(archive)
-        folder = cache_folder() / "hub" / "v1" / key
-        with FileLock(folder.with_suffix(".lock")):
-            if folder.exists():
-                return folder
-            if not is_handle:
-                unpack(archive, folder)
-                return folder
-            url = urlsplit(self.source)
-            query = "&".join(filter(None, [url.query, "tf-hub-format=compressed"]))
-            archive = folder.with_suffix(".archive")
-            download(url._replace(query=query).geturl(), archive)
-            try:
-                unpack(archive, folder)
-            finally:
-                archive.unlink()
-        return folder
+    def _elmo_means(self, sentences: Sequence[str], views: Sequence[View]) -> np.ndarray:
+        """ELMo's own sentence vector is the mean over words, split at spaces."""
+        split = [tuple(sentence.split()) for sentence in sentences]
+        states = self._run(split)[:, :, [view.layer for view in views]]
+        return np.stack([s[: len(words)].mean(0) for s, words in zip(states, split, strict=True)])
+
+    def _run(self, sentences: list[tuple[str, ...]]) -> np.ndarray:
+        """(sentences, longest, 3, width)."""
+        from tfblm.backend import tensorflow as tf
+
+        lengths = [len(tokens) for tokens in sentences]
+        padded = [[*tokens, *[""] * (max(lengths) - len(tokens))] for tokens in sentences]
+        outputs = self._elmo(tokens=tf.constant(padded), sequence_len=tf.constant(lengths))
+        token, *contextual = (outputs[name].numpy() for name in _OUTPUTS)
+        return np.stack([np.tile(token, 2), *contextual], axis=2).astype(np.float32, copy=False)
+
+    @cached_property
+    def _elmo(self) -> Any:
+        """ELMo's signature, or None."""
+        signature = self.loaded.signatures.get("tokens")
+        fits = (
+            signature is not None
+            and set(signature.structured_input_signature[1]) == set(_INPUTS)
+            and set(signature.structured_outputs) >= set(_OUTPUTS)
+        )
+        return signature if fits else None

@@ -2,16 +2,19 @@
 
 from typing import Any
 
+from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.elmo import ElmoEncoder
 from tfblm.encoders.hub import HubEncoder
-from tfblm.encoders.protocol import POOLINGS, Encoder, SentenceEncoder, View
+from tfblm.encoders.precomputed import Precomputed
+from tfblm.encoders.protocol import POOLINGS, Encoder, SentenceEncoder, View, WordEncoder
+from tfblm.encoders.torch_transformer import TorchTransformer
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError, require_choice
 
 DEFAULT_ENCODER = "bert-base-multilingual-cased"
 
 # Each says by `accepts(name)` whether a name is one of its models.
-_OTHERS: tuple[Any, ...] = (ElmoEncoder, HubEncoder)
+_OTHERS: tuple[Any, ...] = (ElmoEncoder, HubEncoder, Precomputed)
 
 
 def load_encoder(name: str, precision: str = "float32") -> Any:
@@ -20,7 +23,7 @@ def load_encoder(name: str, precision: str = "float32") -> Any:
         if kind.accepts(name):
             require_choice("precision for this encoder", precision, ["float32"])
             return kind(name)
-    return Transformer(name, precision)
+    return (TorchTransformer if Checkpoint(name).beyond_keras else Transformer)(name, precision)
 
 
 def load_sentence_encoder(name: str, precision: str = "float32") -> SentenceEncoder:
@@ -30,11 +33,23 @@ def load_sentence_encoder(name: str, precision: str = "float32") -> SentenceEnco
     return encoder
 
 
+def load_word_encoder(name: str, precision: str = "float32") -> WordEncoder:
+    encoder = load_encoder(name, precision)
+    if not hasattr(encoder, "encode_words"):
+        raise InputError(f"{name} encodes sentences, not words")
+    return encoder
+
+
 def view_of(encoder: Encoder, layer: int | None, pooling: str) -> View:
-    """No `layer` means the last, and a negative one counts from the end."""
+    """No `layer` means the last, and a negative one counts from the end.
+
+    An encoder whose `pools_itself` is true offers no choice, and its views' pooling is "own".
+    """
     require_choice("pooling", pooling, POOLINGS)
+    pooling = "own" if getattr(encoder, "pools_itself", False) else pooling
     layers = range(encoder.depth + 1)
     try:
         return View(layers[-1 if layer is None else layer], pooling)
     except IndexError:
-        raise InputError(f"no layer {layer}: the encoder has layers 0 to {encoder.depth}") from None
+        has = f"layers 0 to {encoder.depth}" if encoder.depth else "only one, layer 0"
+        raise InputError(f"no layer {layer}: the encoder has {has}") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.encoders.protocol import Word
-from tfblm.encoders.registry import DEFAULT_ENCODER, load_encoder
+from tfblm.encoders.registry import DEFAULT_ENCODER, load_word_encoder
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError, require_at_least, require_choice
 from tfblm.files import PathLike
@@ -85,7 +85,7 @@ def gender_layers(
             forms = _forms([occurrence for found in drawn for occurrence in found])
         task = task.spelled([word.tokens[word.position] for word in words])
 
-        model = load_encoder(encoder, precision)
+        model = load_word_encoder(encoder, precision)
         chosen = sorted(set(layers or range(model.depth + 1)))
         if chosen[0] < 0 or chosen[-1] > model.depth:
             raise InputError(f"{encoder} has the layers 0 to {model.depth}, not {chosen}")

@@ -1,0 +1,26 @@
+"""The distinct sentences of some problems, for users who encode them elsewhere."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfblm.blm.readers import read_problems
+from tfblm.errors import InputError
+from tfblm.files import PathLike, atomic, require_new
+
+
+@dataclass(frozen=True)
+class Listed:
+    path: Path
+    sentences: int
+
+
+def list_sentences(*data: PathLike, out: PathLike, overwrite: bool = False) -> Listed:
+    """Write each sentence once, normalised, a line each, in UTF-8 and in order of appearance."""
+    path = Path(out)
+    require_new(path, overwrite)
+    if not data:
+        raise InputError("name a file or a folder of problems")
+    sentences = dict.fromkeys(s for source in data for s in read_problems(Path(source)).sentences)
+    with atomic(path) as draft:
+        draft.write_text("".join(f"{s}\n" for s in sentences), encoding="utf-8", newline="\n")
+    return Listed(path, len(sentences))

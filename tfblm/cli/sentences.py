@@ -1,0 +1,23 @@
+"""`tfblm sentences`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tfblm
+from tfblm.cli.common import Json, Overwrite, report
+
+
+def sentences(
+    data: Annotated[list[Path], typer.Argument(help="Files or folders of problems.")],
+    out: Annotated[Path, typer.Option(help="The text file to write.")],
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """List the distinct sentences of some problems, to encode them with a model of your own."""
+    report(
+        lambda: tfblm.list_sentences(*data, out=out, overwrite=overwrite),
+        lambda done: print(f"{done.sentences:,} sentences: {done.path}"),
+        as_json,
+    )

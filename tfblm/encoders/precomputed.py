@@ -1,0 +1,94 @@
+"""Sentence vectors that the user made elsewhere, in an .npz file."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from tfblm.encoders.protocol import Batch, TextError, View
+from tfblm.errors import InputError
+from tfblm.files import PathLike, open_bytes, sha256
+from tfblm.text import normalise
+
+_RECIPE = "numpy.savez(FILE, sentences=list_of_strings, vectors=array)"
+_SAME = 0.02
+"""Two vectors of one sentence may differ by this share of their length, as batches do."""
+
+
+class Precomputed:
+    """`sentences` is (n,), and `vectors` is (n, width) or (n, layers, width)."""
+
+    pools_itself = True
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path).expanduser()
+        sentences, self._vectors = _read(self.path)
+        self.depth, self.width = self._vectors.shape[1] - 1, self._vectors.shape[2]
+        self._rows: dict[str, int] = {}
+        for row, sentence in enumerate(map(normalise, sentences)):
+            self._check(sentence, row, self._rows.setdefault(sentence, row))
+
+    @staticmethod
+    def accepts(name: str) -> bool:
+        return name.lower().endswith((".npz", ".npy"))
+
+    @cached_property
+    def identity(self) -> str:
+        return f"precomputed@{sha256(self.path)}"
+
+    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
+        if missing := [sentence for sentence in sentences if sentence not in self._rows]:
+            others = f", nor are {len(missing) - 1:,} others" * (len(missing) > 1)
+            raise TextError(
+                missing[0], f"is not in {self.path}{others}; `tfblm sentences` lists those needed"
+            )
+        rows = [self._rows[sentence] for sentence in sentences]
+        yield np.arange(len(rows)), self._vectors[np.ix_(rows, [view.layer for view in views])]
+
+    def _check(self, sentence: str, row: int, first: int) -> None:
+        vector = self._vectors[row]
+        if not np.isfinite(vector).all():
+            raise InputError(f"the vector of {sentence!r} holds NaN or infinity", self.path)
+        if first != row:
+            gap = np.linalg.norm(vector - self._vectors[first])
+            if gap > _SAME * np.linalg.norm(vector):
+                raise InputError(
+                    f"sentences[{first}] and sentences[{row}] both read {sentence!r} once "
+                    "normalised, but their vectors differ; keep one",
+                    self.path,
+                )
+
+
+def _read(path: Path) -> tuple[list[str], np.ndarray]:
+    """The sentences, and their float32 vectors as (n, layers, width)."""
+    with open_bytes(path):
+        if not zipfile.is_zipfile(path):
+            raise InputError(f"not an .npz file of sentences and vectors; use {_RECIPE}", path)
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            if not {"sentences", "vectors"} <= set(arrays):
+                raise InputError(f"it holds {', '.join(arrays) or 'nothing'}; use {_RECIPE}", path)
+            sentences, vectors = arrays["sentences"], arrays["vectors"]
+        if sentences.dtype.kind == "S":
+            sentences = np.strings.decode(sentences, "utf-8")
+    except InputError:
+        raise
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        # A pandas column is saved as Python objects, and unpickling them could run code.
+        reason = "it holds Python objects" if "pickle" in str(error) else f"damaged ({error})"
+        raise InputError(f"{reason}; use {_RECIPE}", path) from None
+    if sentences.dtype.kind != "U" or sentences.ndim != 1:
+        raise InputError(f"`sentences` is not a list of strings; use {_RECIPE}", path)
+    count = len(sentences)
+    fits = vectors.ndim in (2, 3) and len(vectors) == count and vectors.size
+    if vectors.dtype.kind not in "fiu" or not fits:
+        raise InputError(
+            f"`vectors` must be numbers, ({count}, width) or ({count}, layers, width), "
+            f"not {vectors.dtype} {vectors.shape}",
+            path,
+        )
+    vectors = vectors.astype(np.float32, copy=False)
+    return sentences.tolist(), vectors.reshape(count, -1, vectors.shape[-1])
