@@ -50,18 +50,28 @@ class Experiment:
     views: list[View]
     design: Design
 
-    def embed(self, encoder: SentenceEncoder | None = None) -> np.ndarray:
-        """(sentences, views * width). Sentences that no run uses are left at zero, unencoded."""
+    @property
+    def used(self) -> np.ndarray:
+        """(sentences,): whether any run trains, validates or tests on each."""
         parts = [s.seen for s in self.splits] + [rows for t in self.tests for rows in t.rows]
         used = np.zeros(len(self.problems.sentences), bool)
         for rows in parts:
             used[self.problems.sentences_in(rows)] = True
-        texts = [self.problems.sentences[row] for row in np.flatnonzero(used)]
+        return used
+
+    def encode(self, rows: np.ndarray, encoder: SentenceEncoder | None = None) -> np.ndarray:
+        """(rows, views * width): the vectors of these sentences, through the cache."""
+        texts = [self.problems.sentences[row] for row in rows]
         try:
             vectors = embed_sentences(encoder or self.encoder, texts, self.views)
         except TextError as error:
             raise InputError(str(error), *self.problems.place_of(error.text)) from None
-        vectors = vectors.reshape(len(texts), -1)
+        return vectors.reshape(len(texts), -1)
+
+    def embed(self, encoder: SentenceEncoder | None = None) -> np.ndarray:
+        """(sentences, views * width). Sentences that no run uses are left at zero, unencoded."""
+        used = self.used
+        vectors = self.encode(np.flatnonzero(used), encoder)
         if used.all():
             return vectors
         table = np.zeros((len(used), vectors.shape[1]), np.float32)
@@ -81,7 +91,7 @@ def prepare(settings: Settings, folder: Path) -> Experiment:
         settings = replace(settings, epochs=settings.epochs or _BUILT_IN_EPOCHS)
     else:
         source, data = settings.data, read_problems(settings.data)
-    sets = [data, *(_tested_part(read_problems(path)) for path in settings.test)]
+    sets = [data, *(tested_part(read_problems(path)) for path in settings.test)]
     problems = join(sets)
     splits, held_out = make_splits(
         data, settings.split, settings.runs, settings.seed, settings.train_size
@@ -111,7 +121,7 @@ def prepare(settings: Settings, folder: Path) -> Experiment:
     )
 
 
-def _tested_part(problems: Problems) -> Problems:
+def tested_part(problems: Problems) -> Problems:
     rows = np.flatnonzero(problems.part == TEST)
     return problems.take(rows) if len(rows) else problems
 

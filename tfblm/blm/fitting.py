@@ -26,7 +26,7 @@ class Fitter:
     def __init__(self, experiment: Experiment, table: np.ndarray) -> None:
         settings = experiment.settings
         assert settings.epochs and settings.learning_rate
-        self.experiment = experiment
+        self.experiment, self.table = experiment, table
         self.probe = PROBES[settings.probe].build(experiment.design)
         schedule = Schedule(settings.epochs, learning_rate=settings.learning_rate)
         self.trainer = Trainer(self.probe, table, schedule)

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tfblm.blm.kinds import CORRECT, kinds_of
 from tfblm.errors import InputError
@@ -28,6 +30,8 @@ class Record:
     family: str = ""
     part: str = ""
     number: int = 0
+    context_templates: Sequence[str] = ()
+    templates: Sequence[str] = ()
 
     def error(self, message: str) -> InputError:
         place = "" if self.line else f"problem {self.number}: "
@@ -40,7 +44,9 @@ class Problems:
 
     `context` and `candidates` index `sentences`. Problems with fewer candidates end in `PADDING`.
     `answer` is a column of `candidates`, and `kinds` names each candidate's error. `merged` counts
-    the repeated candidates that were dropped. `family` and `part` are "" where the file is silent.
+    the repeated candidates that were dropped. `templates` has each candidate's grammatical form,
+    and `pattern` the context's, joined; they label plots, and no probe sees them. These two,
+    `family` and `part` are "" where the file is silent.
     """
 
     sentences: tuple[str, ...]
@@ -48,6 +54,8 @@ class Problems:
     candidates: np.ndarray
     answer: np.ndarray
     kinds: np.ndarray
+    templates: np.ndarray
+    pattern: np.ndarray
     merged: np.ndarray
     family: np.ndarray
     part: np.ndarray
@@ -86,8 +94,9 @@ def from_records(records: Iterable[Record]) -> Problems:
     def row_of(sentence: str) -> int:
         return index.setdefault(normalise(sentence), len(index) - 1)
 
+    spelled = cache(normalise)
     context: list[list[int]] = []
-    candidates, kinds, rest = [], [], []
+    candidates, kinds, templates, rest = [], [], [], []
     for record in records:
         if len(record.candidates) > MAX_CANDIDATES:
             raise record.error(f"more than the limit of {MAX_CANDIDATES} candidates")
@@ -108,17 +117,26 @@ def from_records(records: Iterable[Record]) -> Problems:
         context.append(given)
         candidates.append(list(kind))
         kinds.append(list(kind.values()))
-        facts = (len(offered) - len(kind), record.family, record.part, record.path)
+        forms = record.templates or [""] * len(offered)
+        templates.append([spelled(forms[offered.index(row)]) for row in kind])
+        pattern = spelled(" | ".join(filter(None, record.context_templates)))
+        facts = (len(offered) - len(kind), pattern, record.family, record.part, record.path)
         rest.append((candidates[-1].index(right), *facts, record.line or record.number))
 
-    answer, merged, family, part, file, line = np.array(rest, object).T
+    answer, merged, pattern, family, part, file, line = np.array(rest, object).T
     most = max(map(len, candidates))
+
+    def filled(rows: list[list[Any]], filler: object, dtype: DTypeLike) -> np.ndarray:
+        return np.array([row + [filler] * (most - len(row)) for row in rows], dtype)
+
     return Problems(
         sentences=tuple(index)[1:],
         context=np.array(context, "int32"),
-        candidates=np.array([row + [PADDING] * (most - len(row)) for row in candidates], "int32"),
+        candidates=filled(candidates, PADDING, "int32"),
         answer=answer.astype(int),
-        kinds=np.array([row + [""] * (most - len(row)) for row in kinds], object),
+        kinds=filled(kinds, "", object),
+        templates=filled(templates, "", object),
+        pattern=pattern,
         merged=merged.astype(int),
         family=family,
         part=part,
@@ -156,6 +174,7 @@ def join(sets: Sequence[Problems]) -> Problems:
                 context=moved[problems.context],
                 candidates=np.pad(moved[problems.candidates], wider, constant_values=PADDING),
                 kinds=np.pad(problems.kinds, wider, constant_values=""),
+                templates=np.pad(problems.templates, wider, constant_values=""),
             )
         )
     arrays = {name: np.concatenate([getattr(p, name) for p in aligned]) for name in _ARRAYS}

@@ -97,12 +97,12 @@ def _score(
         overlap=float(np.mean(overlaps)),
         chance=float(chance(tested) @ weight),
         answer_only=rivals["answer-only"].accuracy,
-        errors=_errors(tested, picks(tested, pooled(scored)) * weight[:, None]),
+        errors=error_shares(tested, picks(tested, pooled(scored)) * weight[:, None]),
         controls=rivals,
     )
 
 
-def _errors(problems: Problems, shares: np.ndarray) -> dict[str, float]:
+def error_shares(problems: Problems, shares: np.ndarray) -> dict[str, float]:
     """A pick that breaks several rules is divided evenly among them."""
     by_label: dict[str, float] = defaultdict(float)
     present = problems.present

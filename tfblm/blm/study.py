@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tfblm.blm.boards import log_run
 from tfblm.blm.experiment import Experiment, prepare
 from tfblm.blm.predictions import COLUMNS, prediction_rows
 from tfblm.blm.scores import Score, Scored, summarise
@@ -95,8 +96,10 @@ def train(fitter: "Fitter", number: int, folder: RunFolder) -> Trained:
     name, problems = f"run-{number + 1}", fitter.experiment.problems
     fit = fitter.fit(number, problems, folder.logs(name), "Run")
     fitter.probe.save(folder.weights(name))
+    scores = fitter.scores(number, problems)
+    log_run(fitter, number, scores, int(fit.best_epoch), folder.logs(name))
     return Trained(
-        scores=fitter.scores(number, problems),
+        scores=scores,
         seconds=fit.seconds,
         best_epoch=int(fit.best_epoch),
         parameters=sum(int(np.prod(weight.shape)) for weight in fitter.probe.trainable_weights),

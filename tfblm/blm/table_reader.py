@@ -11,6 +11,7 @@ from tfblm.errors import InputError
 from tfblm.tables import read_table
 
 _NUMBERED = re.compile(r"(sent|answer|answer_value|answer_label)_?(\d+)")
+_TEMPLATE = re.compile(r"(sent|answer)_template_?(\d+)")
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class _Layout:
     labels: list[int]
 
 
-def read_rows(path: Path) -> Iterator[Record]:
+def read_rows(path: Path, marked: bool) -> Iterator[Record]:
     table = read_table(
         path,
         lambda columns: _is_named(columns) or _is_numbered(columns),
@@ -31,7 +32,12 @@ def read_rows(path: Path) -> Iterator[Record]:
     )
     columns = table.columns
     layout = _by_name(columns, path, table.header_line) if _is_named(columns) else None
+    if marked and layout and not (layout.values or layout.labels):
+        raise InputError(
+            "no Answer_value columns say which answer is right", path, table.header_line
+        )
     family, split = (columns.index(c) if c in columns else None for c in ("family", "split"))
+    context_templates, templates = (_templates_of(role, columns) for role in ("sent", "answer"))
     for line, cells in table.rows:
         layout = layout or _by_content(columns, cells, path, line)
         candidates = [cells[i] for i in layout.candidates]
@@ -53,7 +59,16 @@ def read_rows(path: Path) -> Iterator[Record]:
             labels=labels,
             family="" if family is None else cells[family],
             part="" if split is None else part_named(cells[split], path, line),
+            context_templates=["" if i is None else cells[i] for i in context_templates],
+            templates=["" if i is None else cells[i] for i in templates],
         )
+
+
+def _templates_of(role: str, columns: list[str]) -> list[int | None]:
+    """For each sentence of this role in order, its template's column. Any may be missing."""
+    found = {(m[1], int(m[2])): i for i, c in enumerate(columns) if (m := _TEMPLATE.fullmatch(c))}
+    numbers = sorted(int(m[2]) for m in map(_NUMBERED.fullmatch, columns) if m and m[1] == role)
+    return [found.get((role, number)) for number in numbers] if found else []
 
 
 def _is_named(columns: list[str]) -> bool:
@@ -74,8 +89,6 @@ def _by_name(columns: list[str], path: Path, line: int) -> _Layout:
         match = _NUMBERED.fullmatch(name)
         if match and roles[match[1]].setdefault(int(match[2]), position) != position:
             raise InputError(f"the column {name.capitalize()} is repeated", path, line)
-    if not (roles["answer_value"] or roles["answer_label"]):
-        raise InputError("no Answer_value columns say which answer is right", path, line)
     answers = [number for role in list(roles)[1:] for number in roles[role]]
     for role, found in roles.items():
         numbers = list(found) if role == "sent" else answers

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+
+import tfblm
+from tests.samples import problem_rows, write_bert, write_problems
+from tfblm.blm import sweep
+from tfblm.blm.curve import sizes_below
+from tfblm.blm.validated import Validated
+from tfblm.encoders.transformer import Transformer
+from tfblm.errors import InputError
+from tfblm.runs import read_run
+
+QUICK = {"probe": "ffnn", "runs": 2, "epochs": 4}
+FLAGS = [word for name, value in QUICK.items() for word in (f"--{name}", value)]
+
+
+def test_a_sweep_encodes_once_and_each_cell_is_a_run(small_bert, problems_file, monkeypatch, cli):
+    encoded, encode = [], Transformer.encode
+    monkeypatch.setattr(
+        Transformer, "encode", lambda self, s, views: encoded.extend(s) or encode(self, s, views)
+    )
+    # Room for three of the five views, so that both the stacking and the parts are tried.
+    sentences = len({cell for row in problem_rows() for cell in row[:7]})
+    monkeypatch.setattr(sweep, "_TABLE_BYTES", 3 * sentences * 48 * 4)
+    result = cli("sweep", problems_file, "--encoder", small_bert, *FLAGS, "--json").json
+
+    cells = {(cell["pooling"], cell["layer"]): cell for cell in result["cells"]}
+    assert list(cells) == [("cls", 1), ("cls", 2), ("mean", 0), ("mean", 1), ("mean", 2)]
+    assert len(encoded) == len(set(encoded)) == sentences
+    assert result["best"]["validation"] == max(cell["validation"] for cell in cells.values())
+    assert len({str(cell["scores"]) for cell in cells.values()}) > 1
+    run = tfblm.run(problems_file, encoder=small_bert, layer=2, pooling="mean", **QUICK).run
+    assert cells["mean", 2]["scores"] == read_run(run)["result"]["scores"]
+    with open(result["plot"], "rb") as plot:  # noqa: PTH123
+        assert plot.read(4) == b"\x89PNG"
+
+
+def test_a_sweep_checks_every_encoder_before_it_starts(small_bert, problems_file, tmp_path):
+    shallow = str(write_bert(tmp_path / "shallow", depth=1))
+    with pytest.raises(InputError, match="no layer 2"):
+        tfblm.sweep(problems_file, encoders=[small_bert, shallow], layers=[2], out="out")
+    assert not (tmp_path / "out").exists() and not list(tmp_path.glob("cache/embeddings*"))
+
+
+def test_each_run_picks_its_cell_without_the_test_part():
+    def cell(validation, test):
+        score = type("Score", (), {"name": "held-out", "runs": test})
+        return Validated(np.mean(validation), validation, (score,))
+
+    cells = [cell((0.9, 0.1), (0.2, 1)), cell((0.1, 0.8), (1, 0.4)), cell((0.1, 0.8), (1, 0.8))]
+    assert sweep.selected(cells) == {"held-out": pytest.approx((0.2 + 0.6) / 2)}
+
+
+def test_each_point_of_a_curve_is_a_run(small_bert, problems_file, tmp_path, cli):
+    other = write_problems(tmp_path / "other.csv", problem_rows(11)[80:])
+    given = ("--encoder", small_bert, "--test", other, *FLAGS, "--json")
+    few, every = cli("curve", problems_file, *given).json["points"]
+    assert (few["train_size"], every["train_size"]) == (50, 72)
+    assert [score["name"] for score in few["scores"]] == ["held-out", str(other)]
+    assert few["scores"] == cli("run", problems_file, *given, "--train-size", 50).json["scores"]
+
+
+def test_sizes():
+    assert sizes_below(2073) == [50, 100, 200, 500, 1000, 2000]
+    assert sizes_below(50) == []
+    assert sizes_below(300, [900, 20, 300, 20]) == [20]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [(("curve", "--size", 1), "a size must be at least 2"), (("sweep", "--pooling", "x"), "'x'")],
+)
+def test_bad_options(cli, problems_file, arguments, message):
+    outcome = cli(*arguments, problems_file)
+    assert outcome.code == 2 and message in outcome.err

@@ -1,0 +1,69 @@
+"""What a report is made of, before it becomes HTML, CSV, LaTeX or PDF."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from matplotlib.figure import Figure
+
+Record = dict[str, Any]
+"""A folder's run.json."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """A cell is a text, a number or None."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it has no text."""
+        return [not any(isinstance(r[i], str) for r in self.rows) for i in range(len(self.header))]
+
+
+@dataclass(frozen=True)
+class Section:
+    """`title` names its files too. All text is plain: each format escapes it for itself."""
+
+    title: str
+    text: str = ""
+    figure: Figure | None = None
+    table: Table | None = None
+    warnings: Sequence[str] = ()
+
+
+def shown(cell: object) -> str:
+    """A cell as the page and LaTeX have it. The CSV keeps every digit."""
+    if isinstance(cell, float):
+        return f"{cell:.2g}" if 1e-9 < abs(cell) < 0.0005 else f"{cell:z.3f}"
+    return "" if cell is None else str(cell)
+
+
+def short_names(paths: Iterable[str]) -> dict[str, str]:
+    """For each path, its last parts: as few as tell them all apart."""
+    parts = {path: PurePath(path).parts for path in paths}
+    for count in range(1, max(map(len, parts.values()))):
+        names = {path: str(PurePath(*own[-count:])) for path, own in parts.items()}
+        if len(set(names.values())) == len(names):
+            return names
+    return {path: path for path in parts}
+
+
+def flat(settings: Mapping[str, Any], prefix: str = "") -> list[tuple[str, str]]:
+    """Nested settings as (name, value) rows, less those that are empty."""
+    rows = []
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            rows += flat(value, f"{prefix}{key}: ")
+        elif value not in (None, []):
+            rows.append((prefix + key, _plain(value)))
+    return rows
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{key} {_plain(item)}" for key, item in value.items())
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
