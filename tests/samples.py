@@ -81,3 +81,7 @@ def write_bert(folder, width=48, depth=2, max_tokens=256, seed=0):
     }
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+HOSTILE = r'=1+1 <script>alert("x")</script> & \input{x} $a^$ 5%'
+"""A text that a spreadsheet, a browser, LaTeX and matplotlib would each take for code."""

@@ -14,6 +14,7 @@ from tfblm.blm.experiment import Experiment, prepare
 from tfblm.blm.predictions import COLUMNS, prediction_rows
 from tfblm.blm.scores import Score, Scored, summarise
 from tfblm.blm.settings import Settings
+from tfblm.blm.worst import write_worst
 from tfblm.files import PathLike
 from tfblm.probes.design import Grid, parse_grid
 from tfblm.runs import RunFolder, new_run
@@ -112,6 +113,7 @@ def evaluate(
     """Write the predictions and run.json beside the runs' weights. This needs no Keras."""
     settings, scored = experiment.settings, [run.scores for run in runs]
     folder.write_predictions(COLUMNS, prediction_rows(experiment, scored))
+    write_worst(experiment, scored, folder.path)
     result = Result(
         run=folder.path,
         probe=settings.probe,

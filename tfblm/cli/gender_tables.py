@@ -99,6 +99,8 @@ def show_layers(result: LayersResult) -> None:
 
 def show_controls(systems: Mapping[str, Controls | None]) -> None:
     """Each system's controls, if they were run, and a line for each that fired."""
+    from tfblm.gender.controls import WARNINGS
+
     rows, warnings = [], []
     for name, controls in systems.items():
         if controls is None:
@@ -106,13 +108,7 @@ def show_controls(systems: Mapping[str, Controls | None]) -> None:
         task, code, spelling = controls.control_task, controls.description_length, controls.spelling
         bits = f"{code.bits:.3f} ({code.prior_bits:.3f})"
         rows.append((name, task.gain.mean, bits, spelling.scores.accuracy, spelling.gain.mean))
-        for fires, warning in (
-            (task.fires, "the probe does no better on real genders than on shuffled ones"),
-            (code.fires, "the vectors don't shorten the genders' description in every fold"),
-            (spelling.fires, "the probe does no better than spelling alone"),
-        ):
-            if fires:
-                warnings.append(f"{name}: {warning}.")
+        warnings += [f"{name}: {text}." for k, text in WARNINGS.items() if vars(controls)[k].fires]
     if rows:
         header = ["", "selectivity", "bits (no vectors)", "spelling alone", "gain on it"]
         print_table(header, rows, "Controls")

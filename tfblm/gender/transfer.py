@@ -9,6 +9,7 @@ import numpy as np
 from safetensors.numpy import save_file
 
 from tfblm.files import PathLike
+from tfblm.gender.boards import log_classifier
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.controls import Controls, run_controls, spelling_predictions
 from tfblm.gender.languages import Dictionaries, load_languages
@@ -87,10 +88,12 @@ def gender_transfer(
                 file = run.weights(source).with_suffix(".alignment.safetensors")
                 save_file(asdict(language.alignment), file)
             predicted[source] = {name: classifiers.predict(name, tasks[name]) for name in tasks}
+            own = predicted[source][source]
+            log_classifier(classifiers.probe, language.vectors, own, run.logs(source))
             controls = None
             if settings.controls:
                 spelling = spelling_predictions(tasks[source])
-                controls = run_controls(classifiers, source, predicted[source][source], spelling)
+                controls = run_controls(classifiers, source, own, spelling)
             summaries[source] = LanguageSummary(
                 **vars(language.nouns.summary()),
                 coverage=language.coverage,

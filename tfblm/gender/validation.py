@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfblm.gender.boards import log_classifier
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.controls import Controls, run_controls, spelling_predictions
 from tfblm.gender.scores import PREDICTION_COLUMNS, Predictions, Scores
@@ -36,6 +37,7 @@ def cross_validate(
         classifiers.fit(name, task, logs=run.logs(name))
         classifiers.save(run.weights(name))
         predictions = classifiers.predict(name, task)
+        log_classifier(classifiers.probe, vectors[name], predictions, run.logs(name))
         controls = run_controls(classifiers, name, predictions, spelling) if spelling else None
         results[name] = Validation(predictions.scores(settings.seed), predictions, controls)
     run.write_predictions(

@@ -34,7 +34,7 @@ def sweep_sections(record: Record, run: Path) -> Iterator[Section]:
         layers = [cell["layer"] for cell in own]
         panels["Validation"].append(Line(label, layers, [c["validation"] for c in own], colour))
         for i, name in enumerate(tests):
-            panels[f"Test: {name}"].append(_scores(label, layers, own, i, colour))
+            panels[f"Test: {name}"].append(score_line(label, layers, _on(own, i), colour))
     layers = sorted({cell["layer"] for cell in cells})
     for name, score in zip(tests, best["scores"], strict=True):
         chance = Line("chance", layers, [score["chance"]] * len(layers), plots.GREY, dashed=True)
@@ -73,7 +73,9 @@ def curve_sections(record: Record, run: Path) -> Iterator[Section]:
     result = record["result"]
     points = result["points"]
     sizes, tests = [point["train_size"] for point in points], _test_names(points[0])
-    drawn = [_scores(name, sizes, points, i, plots.colour(i)) for i, name in enumerate(tests)]
+    drawn = [
+        score_line(name, sizes, _on(points, i), plots.colour(i)) for i, name in enumerate(tests)
+    ]
     validation = [point["validation"] for point in points]
     drawn.append(Line("validation", sizes, validation, plots.GREY, dashed=True))
     across = "training and validation problems"
@@ -86,7 +88,7 @@ def curve_sections(record: Record, run: Path) -> Iterator[Section]:
     kinds = sorted({kind for score in points[0]["scores"] for kind in score["errors"]})
     errors = {
         name: [
-            Line(kind, sizes, [p["scores"][i]["errors"][kind] for p in points], plots.colour(k))
+            Line(kind, sizes, [s["errors"][kind] for s in _on(points, i)], plots.colour(k))
             for k, kind in enumerate(kinds)
             if kind in points[0]["scores"][i]["errors"]
         ]
@@ -104,8 +106,11 @@ def _test_names(point: Record) -> list[str]:
     return [names[score["name"]] for score in point["scores"]]
 
 
-def _scores(label: str, x: list[int], points: Sequence[Record], test: int, colour: str) -> Line:
-    scores = [point["scores"][test] for point in points]
+def _on(points: Sequence[Record], test: int) -> list[Record]:
+    return [point["scores"][test] for point in points]
+
+
+def score_line(label: str, x: list[int], scores: Sequence[Record], colour: str) -> Line:
     band = [[max(0, end) for end in score["interval"]] for score in scores]
     return Line(label, x, [score["accuracy"] for score in scores], colour, band)
 

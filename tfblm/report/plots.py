@@ -4,7 +4,7 @@ import io
 import textwrap
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
@@ -13,14 +13,16 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 WIDTH = 8.0
 """Inches."""
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
-MARKERS = "os^"
+MARKERS = "o^"
 GREY = "#999999"
+_PALE = "#cccccc"
 
 _STYLE: Any = {
     # A user's label may have dollar signs in it.
@@ -110,19 +112,19 @@ def lines(
 
 
 def heat_map(
-    cells: Mapping[str, Mapping[str, float]], down: str, across: str, top: float | None = 1.0
+    cells: Mapping[str, Mapping[str, float]], down: str, across: str, floor: float | None = 0
 ) -> Figure:
-    """`cells` goes from row to column, and may have gaps. Colour runs from 0 to `top`.
+    """`cells` goes from row to column, and may have gaps. Colour runs from `floor` to 1.
 
-    With no `top`, it spans the values.
+    With no `floor`, it spans the values.
     """
     columns = list(dict.fromkeys(column for row in cells.values() for column in row))
     values = np.array([[row.get(column, np.nan) for column in columns] for row in cells.values()])
     names = [_short(name, 36) for name in cells]
     width = 1.0 + 0.07 * max(map(len, names)) + 1.05 * len(columns)
-    figure = Figure((min(width, 1.3 * WIDTH), 1.0 + 0.42 * len(cells)), layout="constrained")
+    figure = Figure((min(width, 1.3 * WIDTH), 0.75 + 0.32 * len(cells)), layout="constrained")
     ax = figure.subplots()
-    scale: Any = {"vmin": 0, "vmax": top} if top else {}
+    scale: Any = {} if floor is None else {"vmin": floor, "vmax": 1}
     mesh: Any = ax.pcolormesh(values, cmap="Blues", edgecolors="white", lw=1.5, **scale)
     for (row, column), value in np.ndenumerate(values):
         if np.isfinite(value):
@@ -156,32 +158,36 @@ def bars(
     return figure
 
 
-def scatter(xy: np.ndarray, labels: Mapping[str, Sequence[str]], axis: Sequence[str]) -> Figure:
-    """The same points, (points, 2), in a panel for each way to label them."""
+def scatter(
+    xy: np.ndarray, labels: Mapping[str, Sequence[str]], axis: Sequence[str], dull: Collection[str]
+) -> Figure:
+    """The same points, (points, 2), in a panel for each way to label them.
+
+    The commonest labels get a look of their own. The others, and those that are `dull`, are grey.
+    """
     figure, axes = _panels(len(labels), 2.7, sharex=True, sharey=True)
     legend_rows = []
     for ax, (title, texts) in zip(axes, labels.items(), strict=True):
-        # The commonest values get a look of their own, and the rest are grey.
-        named = sorted(text for text, _ in Counter(texts).most_common(2 * len(COLOURS)))
-        own = np.array([named.index(text) if text in named else -1 for text in texts])
-        handles = {}
-        for i in np.unique(own):
-            look = {"c": colour(i), "marker": MARKERS[i // len(COLOURS)]} if i >= 0 else {"c": GREY}
-            handles[i] = ax.scatter([], [], s=16, lw=0, **look)
+        counts = Counter(text for text in texts if text not in dull)
+        named = sorted(text for text, _ in counts.most_common(len(MARKERS) * len(COLOURS)))
+        looks = {text: (colour(i), MARKERS[i // len(COLOURS)]) for i, text in enumerate(named)}
+        rest = set(texts) - set(named)
+        colours, markers = np.array([looks.get(text, (_PALE, ".")) for text in texts]).T
         # A marker at a time but not a colour at a time, so that no colour hides the others.
-        for shape in np.unique(own // len(COLOURS)):
-            rows = np.flatnonzero(own // len(COLOURS) == shape)
-            colours = [colour(i) if i >= 0 else GREY for i in own[rows]]
-            marker = MARKERS[max(shape, 0)]
-            ax.scatter(*xy[rows].T, s=9, c=colours, marker=marker, alpha=0.7, lw=0, rasterized=True)
-        names = [_short(named[i], 56) if i >= 0 else "others" for i in handles]
-        columns = max(1, min(4, 52 // (max(map(len, names)) + 5)))
+        for marker in f".{MARKERS}":
+            rows, size = markers == marker, 30 if marker == "." else 9
+            ax.scatter(*xy[rows].T, size, colours[rows], marker=marker, lw=0, rasterized=True)
+        if rest:
+            looks[rest.pop() if len(rest) == 1 else "others"] = _PALE, "o"
+        handles = [Line2D([], [], ls="", c=c, marker=m, ms=3.5) for c, m in looks.values()]
+        names = [_short(text, 60) for text in looks]
+        columns = max(1, min(4, 60 // (max(map(len, names)) + 5)))
         legend_rows.append(ceil(len(names) / columns))
-        place: Any = {"loc": "upper left", "bbox_to_anchor": (0, -0.1), "columnspacing": 0.8}
-        ax.legend(handles.values(), names, ncols=columns, fontsize=7, handletextpad=0, **place)
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (0, -0.08), "columnspacing": 0.8}
+        ax.legend(handles, names, ncols=columns, fontsize=7, handletextpad=0, **place)
         ax.set(title=title, xlabel=axis[0], ylabel=axis[1], xticks=[], yticks=[])
     tallest = [max(legend_rows[i : i + 2]) for i in range(0, len(legend_rows), 2)]
-    figure.set_figheight(figure.get_figheight() + 0.16 * sum(tallest))
+    figure.set_figheight(figure.get_figheight() + 0.15 * sum(tallest))
     return figure
 
 

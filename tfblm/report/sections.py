@@ -1,7 +1,7 @@
 """What a report is made of, before it becomes HTML, CSV, LaTeX or PDF."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 from typing import Any
 
@@ -26,19 +26,28 @@ class Table:
 
 @dataclass(frozen=True)
 class Section:
-    """`title` names its files too. All text is plain: each format escapes it for itself."""
+    """`title` names its files too. All text is plain: each format escapes it for itself.
+
+    A `folded` table takes a click to see, as does a long one under a figure.
+    """
 
     title: str
     text: str = ""
     figure: Figure | None = None
     table: Table | None = None
     warnings: Sequence[str] = ()
+    folded: bool = False
+
+    def under(self, heading: str) -> "Section":
+        return replace(self, title=f"{heading}: {self.title[0].lower()}{self.title[1:]}")
 
 
 def shown(cell: object) -> str:
     """A cell as the page and LaTeX have it. The CSV keeps every digit."""
     if isinstance(cell, float):
         return f"{cell:.2g}" if 1e-9 < abs(cell) < 0.0005 else f"{cell:z.3f}"
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
     return "" if cell is None else str(cell)
 
 

@@ -17,6 +17,8 @@ from tfblm.files import read_text
 MAX_POINTS = 3000
 """The projector's t-SNE and UMAP crawl on many more."""
 
+NO_LABEL = "not given"
+
 _BOARD, _VECTORS, _LABELS = "test", "vectors.txt", "labels.txt"
 _BLUE, _WHITE, _RED = (33, 102, 172), (247, 247, 247), (178, 24, 43)
 
@@ -105,7 +107,7 @@ def _write_points(folder: Path, points: Points) -> None:
     # The projector knows no quoting, so these are not tables for a spreadsheet. It drops blank
     # lines, and takes an empty cell for a missing one.
     rows = [tuple(points.labels), *zip(*points.labels.values(), strict=True)]
-    lines = ("\t".join(" ".join(cell.split()) or "none" for cell in row) + "\n" for row in rows)
+    lines = ("\t".join(" ".join(cell.split()) or NO_LABEL for cell in row) + "\n" for row in rows)
     np.savetxt(folder / _VECTORS, points.vectors, "%.5g", "\t")
     (folder / _LABELS).write_text("".join(lines), encoding="utf-8")
     paths = f'tensor_path: "{_VECTORS}" metadata_path: "{_LABELS}"'

@@ -1,0 +1,176 @@
+import csv
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tfblm
+from tests.samples import HOSTILE
+from tfblm.blm.experiment import prepare
+from tfblm.blm.settings import Settings
+from tfblm.blm.worst import worst_rows
+from tfblm.pipeline.result import Figure, PipelineResult, Push, Steps, StudyRun
+from tfblm.report import latex, pipelines
+from tfblm.report.page import write_page
+from tfblm.report.sections import Section, Table, short_names
+from tfblm.runs import RunFolder, read_run
+
+
+@pytest.fixture(scope="module")
+def page(studies):
+    return tfblm.write_report(studies / "blm").path
+
+
+def parsed(page):
+    return BeautifulSoup(page.read_text(encoding="utf-8"), "html.parser")
+
+
+def table(page, name):
+    (path,) = page.parent.glob(f"tables/??-{name}.csv")
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_page_has_every_part_and_needs_no_other_file(page, studies):
+    html = parsed(page)
+    assert [heading.text for heading in html("h2")] == [
+        *("Accuracy", "Controls", "Errors by kind", "What the probe learned"),
+        *("Worst problems", "Settings"),
+    ]
+    assert [tag["src"][:15] for tag in html(src=True)] == ["data:image/png;"] * 4
+    links = [page.parent / a["href"] for a in html("a") if a["href"][0] != "#"]
+    assert sorted(links) == sorted(page.parent.glob("*/*"))
+    assert [path.read_bytes()[:4] for path in links if path.suffix == ".pdf"] == [b"%PDF"] * 4
+    scores = read_run(studies / "blm")["result"]["scores"]
+    assert [float(row["accuracy"]) for row in table(page, "accuracy")] == [
+        score["accuracy"] for score in scores
+    ]
+
+
+def test_hostile_text_stays_text(page, tmp_path):
+    html = parsed(page)
+    assert not html(["script", "b"])
+    assert HOSTILE in html.select_one("[id$=worst-problems]").text
+    assert table(page, "worst-problems")[-1]["context"].startswith(f"'{HOSTILE}\n")
+    assert table(page, "accuracy")[1]["test set"] == "'=1+1 <b>&$_$.csv"
+    (tex,) = page.parent.glob("tables/*worst-problems.tex")
+    assert r"/script\textgreater{} \& \textbackslash{}input\{x\} \$a" in tex.read_text()
+
+    write_page(tmp_path, HOSTILE, [Section(HOSTILE, table=Table([HOSTILE], [[-1.0]]))])
+    assert table(tmp_path / "index.html", "*") == [{f"'{HOSTILE}": "-1.0"}]
+    assert parsed(tmp_path / "index.html").h1.text == HOSTILE
+
+
+@given(st.text("\\{}$&#^_%~[*<>\n\r\x00 ab"))
+def test_latex_gets_no_command_from_a_text(text):
+    ours = (
+        r"\\(text(backslash|asciitilde|asciicircum|less|greater)|newline)\{\}|\\[&%$#_{}]|\{[\[*]\}"
+    )
+    assert set(re.sub(ours, "", latex.escape(text))) <= set(" ab")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on PATH")
+def test_latex_compiles(page):
+    tables = "\n\n".join(path.read_text() for path in page.parent.glob("tables/*.tex"))
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("a.tex").write_text(start + tables + r"\end{document}")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], capture_output=True)
+    assert done.returncode == 0, done.stdout[-2000:]
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_a_browser_with_no_network_opens_it_without_error(page, tmp_path):
+    def opened(text):
+        # Alone in its folder, as it would be after being sent to someone.
+        (tmp_path / "page.html").write_text(text, encoding="utf-8")
+        flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+        flags += " disable-component-update disable-sync enable-logging=stderr dump-dom"
+        flags += " no-proxy-server" + " no-sandbox" * (os.geteuid() == 0)
+        command = ["chromium", *(f"--{flag}" for flag in flags.split())]
+        command += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}/profile"]
+        command.append((tmp_path / "page.html").as_uri())
+        done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
+        return BeautifulSoup(done.stdout, "html.parser"), re.findall(".*CONSOLE.*", done.stderr)
+
+    text = page.read_text(encoding="utf-8")
+    html, console = opened(text)
+    assert console == [] and HOSTILE in html.text and not html("script")
+    # The page's policy would report any file that it asked for, as it does this one.
+    _, console = opened(text.replace("</h1>", '</h1><img src="other.png">'))
+    assert "Content Security Policy" in console[0]
+
+
+def test_a_report_is_repeatable_and_spares_an_edited_file(studies, cli):
+    command = ("report", studies / "search", "--out", "out")
+    page = Path(cli(*command, "--json").json["path"])
+    assert cli(*command).code == 0
+    assert float(table(page, "search")[0]["validation loss"]) == pytest.approx(
+        read_run(studies / "search")["result"]["score"]
+    )
+    (accuracy,), (errors,) = table(page, "winner-accuracy"), table(page, "winner-errors-by-kind")
+    shares = [float(share) for kind, share in errors.items() if kind != "system"]
+    assert sum(shares) == pytest.approx(1 - float(accuracy["accuracy"]))
+
+    edited = Path("out/tables/01-search.tex")
+    edited.write_text("mine")
+    refused = cli(*command)
+    assert (refused.code, edited.read_text()) == (2, "mine") and str(edited) in refused.err
+    assert cli(*command, "--overwrite").code == 0 and "tabular" in edited.read_text()
+    assert sorted(path.name for path in page.parent.iterdir()) == [
+        "figures",
+        "index.html",
+        "tables",
+    ]
+
+
+def test_a_folder_that_is_no_run(cli, tmp_path):
+    outcome = cli("report", tmp_path)
+    assert outcome.code == 2 and "no run.json" in outcome.err and not any(tmp_path.iterdir())
+
+
+def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipelines, "IN_FULL", 0)
+    one = StudyRun("a i", "blm", studies / "blm", {"data": "i"}, ("i", "ii"), None, None)
+    runs = [
+        replace(one, push=Push(0.25, 0.9, None)),
+        replace(one, name="a ii", varied={"data": "ii"}, tested=("ii", "i")),
+        *(replace(one, name=f"b {n}", varied={"train_size": n}) for n in (200, 50)),
+    ]
+    figures = (Figure("a i", "ii", "accuracy", 0.5, None, 0.75, None),)
+    result = PipelineResult(tmp_path, "p", "P", "", {"epochs": 2}, Steps(1, 0), runs, figures, {})
+    RunFolder(tmp_path).finish("pipeline", {}, [], result)
+
+    sections = {s.title: s for s in pipelines.pipeline_sections(read_run(tmp_path), tmp_path)}
+    own, other = (f"{s['accuracy']:.3f}" for s in read_run(one.run)["result"]["scores"])
+    (ax,) = sections["Train by test"].figure.axes
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["a: i", "a: ii"]
+    assert [text.get_text() for text in ax.texts] == [own, other, other, own]
+    (ax,) = sections["Accuracy by train size"].figure.axes
+    assert [list(line.get_xdata()) for line in ax.lines] == [[50, 200]] * 2
+
+    page = tfblm.write_report(tmp_path).path
+    assert table(page, "results")[0]["published"] == "0.75"
+    assert "epochs is 2" in parsed(page).text and "0.250 is below 0.900" in parsed(page).text
+
+
+def test_the_worst_problems_have_the_widest_wrong_margins(small_bert, problems_file, tmp_path):
+    experiment = prepare(Settings(problems_file, encoder=small_bert, runs=1), tmp_path)
+    scores = np.tile([1.0, 0, 0, 0], (8, 1))
+    scores[2, 1], scores[5, 3] = 1.5, 3
+    lines = experiment.problems.line[experiment.tests[0].rows[0]]
+    assert [(row[2], *row[-2:]) for row in worst_rows(experiment, [[scores]])] == [
+        (lines[5], "subject-number", "2"),
+        (lines[2], "agreement", "0.5"),
+    ]
+
+
+def test_short_names():
+    assert short_names(["/x/a/t.csv", "b/t.csv"]) == {"/x/a/t.csv": "a/t.csv", "b/t.csv": "b/t.csv"}

@@ -1,0 +1,109 @@
+"""The report of `tfblm run`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfblm.blm import worst
+from tfblm.report import plots
+from tfblm.report.learned import learned_sections
+from tfblm.report.sections import Record, Section, Table, short_names
+from tfblm.tables import read_table
+
+_POINTS = {
+    "picked": "Each point is the code of a tested candidate, in the first run.",
+    "context": "Each point is the latent of a tested problem, in the first run. It has the "
+    "template of the right answer, and the kind of the candidate that the probe picked.",
+}
+
+
+def blm_sections(record: Record, run: Path) -> Iterator[Section]:
+    result = record["result"]
+    names = short_names(score["name"] for score in result["scores"])
+    scores = [(names[score["name"]], score) for score in result["scores"]]
+    yield _scores(record, scores)
+    yield Section(
+        "Controls",
+        "Each is scored on the same problems, and should fall short of the probe. The lead is the "
+        "probe's accuracy less the control's, with a paired 95% interval."
+        + ("" if record["settings"]["controls"] else " tfblm run --controls adds more."),
+        plots.bars(
+            {
+                name: {result["probe"]: score["accuracy"]}
+                | {control: rival["accuracy"] for control, rival in score["controls"].items()}
+                | {"chance": score["chance"]}
+                for name, score in scores
+            },
+            "accuracy",
+            first_is_ours=True,
+        ),
+        controls_table(scores),
+    )
+    yield Section(
+        "Errors by kind",
+        "The share of all problems on which the probe picks a wrong candidate of each kind. One "
+        "that breaks several rules is divided among them.",
+        plots.bars({name: score["errors"] for name, score in scores}, "share of problems"),
+        Table(
+            ["test set", "kind", "share"],
+            [(name, *error) for name, score in scores for error in score["errors"].items()],
+        ),
+        folded=True,
+    )
+    yield from learned_sections(run / "logs" / "run-1", "What the probe learned", _POINTS)
+    yield from _worst(run / worst.FILE, names)
+
+
+def controls_table(scores: list[tuple[str, Record]]) -> Table:
+    return Table(
+        ["test set", "control", "accuracy", "lead", "low", "high", "beaten"],
+        [
+            (name, control, rival["accuracy"], rival["lead"], *rival["interval"], rival["beaten"])
+            for name, score in scores
+            for control, rival in score["controls"].items()
+        ],
+    )
+
+
+def _scores(record: Record, scores: list[tuple[str, Record]]) -> Section:
+    result, warnings = record["result"], []
+    for name, score in scores:
+        if score["overlap"] > 0.05:
+            warnings.append(f"{name}: training saw {score['overlap']:.0%} of these sentences.")
+        if not score["controls"]["answer-only"]["beaten"]:
+            warnings.append(f"{name}: not clearly above picking from the answers alone.")
+    runs, figure = len(result["best_epochs"]), None
+    if len(scores) > 1:
+        trained = Path(record["settings"]["data"] or "built-in set").name
+        row = {name: score["accuracy"] for name, score in scores}
+        figure = plots.heat_map({trained: row}, "trained on", "tested on")
+    plain = ("problems", "overlap", "chance", "answer_only")
+    return Section(
+        "Accuracy",
+        f"{result['probe']}, with {result['parameters']:,} parameters, trained and validated on "
+        f"{result['train_size']:,} problems in {runs} run{'s' * (runs > 1)}. Held out: "
+        f"{result['held_out']}. Low and high bound a 95% interval over lexical families. Overlap "
+        "is the share of the tested sentences that training saw.",
+        figure,
+        Table(
+            ["test set", "accuracy", "std", "low", "high", *(k.replace("_", "-") for k in plain)],
+            [(n, s["accuracy"], s["std"], *s["interval"], *map(s.get, plain)) for n, s in scores],
+        ),
+        warnings,
+    )
+
+
+def _worst(path: Path, names: dict[str, str]) -> Iterator[Section]:
+    if not path.is_file():
+        return
+    table = read_table(path, list(worst.COLUMNS).__eq__, ", ".join(worst.COLUMNS))
+    rows = [
+        (f"{names.get(test, test)}\n{file}:{line}", context, answer, choice, kind, float(margin))
+        for _, (test, file, line, context, answer, choice, kind, margin) in table.rows
+    ]
+    if rows:
+        yield Section(
+            "Worst problems",
+            "For each test set, those in which a wrong candidate outscores the answer by the "
+            "widest margin, in the mean over runs. A wrong label in the data often shows up here.",
+            table=Table(["problem", "context", "answer", "picked", "kind", "margin"], rows),
+        )

@@ -1,0 +1,40 @@
+"""The plot of what a probe learned, from the points that its run gave the projector."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfblm.blm.kinds import CORRECT
+from tfblm.report import plots
+from tfblm.report.sections import Section, short_names
+from tfblm.training.boards import NO_LABEL, principal_components, read_points
+
+_COLOURED_BY = ("template", "gender", "error kind", "test set", "file")
+_PANELS = 6
+
+
+def learned_sections(logs: Path, title: str, meaning: dict[str, str]) -> Iterator[Section]:
+    """`meaning` says what a point is, by a label that only such points have."""
+    if not (points := read_points(logs)):
+        return
+    names = [name for name in _COLOURED_BY if name in points.labels]
+    # A template's slots, such as the subject's number, say more than the file that a point is from.
+    after = names.index("error kind") + 1
+    names[after:after] = [name for name in points.labels if name.startswith("template: ")]
+    labels = {
+        name: points.labels[name]
+        for name in names
+        if name == "error kind" or len(set(points.labels[name])) > 1
+    }
+    if "test set" in labels:
+        labels["test set"] = list(
+            map(short_names(labels["test set"]).__getitem__, labels["test set"])
+        )
+    xy, shares = principal_components(points.vectors, 2)
+    axis = [f"component {i} ({share:.0%})" for i, share in enumerate(shares, 1)]
+    what = next(text for label, text in meaning.items() if label in points.labels)
+    yield Section(
+        title,
+        f"{what} The axes are the first two principal components, with their share of the "
+        "variance. TensorBoard's projector has the same points, with more dimensions and labels.",
+        plots.scatter(xy, dict(list(labels.items())[:_PANELS]), axis, (CORRECT, NO_LABEL)),
+    )

@@ -1,0 +1,92 @@
+"""`tfblm report`: which sections a folder gets, and where they go."""
+
+import filecmp
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfblm.errors import InputError
+from tfblm.files import PathLike
+from tfblm.report import blm, curves, gender, pipelines, searches
+from tfblm.report.page import PAGE, write_page
+from tfblm.report.sections import Record, Section, Table, flat
+from tfblm.runs import read_run
+
+
+@dataclass(frozen=True)
+class Report:
+    """`path` is the page. `files` are the figures and tables beside it."""
+
+    path: Path
+    files: tuple[Path, ...]
+
+
+def write_report(run: PathLike, *, out: PathLike | None = None, overwrite: bool = False) -> Report:
+    """Report on a finished run, sweep, curve, search or pipeline, by default in RUN/report.
+
+    A file that is there already must be the same as the new one, unless `overwrite` is set.
+    """
+    record, folder = _read(Path(run)), Path(run, "report") if out is None else Path(out)
+    if folder.is_file():
+        raise InputError("is a file; name a folder for the report", folder)
+    title = record["result"].get("title") or _STUDIES[record["study"]][0]
+    if probe := record["settings"].get("probe"):
+        title += f": {probe}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
+        write_page(Path(draft), title, _with_provenance(record, Path(run)))
+        drafts = [*sorted(Path(draft).glob("*/*")), Path(draft, PAGE)]
+        moves = {new: folder / new.relative_to(draft) for new in drafts}
+        for new, old in moves.items():
+            if old.exists() and not (overwrite or filecmp.cmp(new, old, shallow=False)):
+                raise InputError("already exists, and differs; pass --out or --overwrite", old)
+        for new, old in moves.items():
+            old.parent.mkdir(exist_ok=True)
+            new.replace(old)
+    *files, page = moves.values()
+    return Report(page, tuple(files))
+
+
+def _read(run: Path) -> Record:
+    record = read_run(run)
+    if record.get("study") not in _STUDIES:
+        raise InputError(f"no report for a study of the kind {record.get('study')!r}", run)
+    return record
+
+
+def _sections(run: Path) -> Iterator[Section]:
+    record = _read(run)
+    return _STUDIES[record["study"]][1](record, run)
+
+
+def _search(record: Record, run: Path) -> Iterator[Section]:
+    yield from searches.search_sections(record, run)
+    yield from (section.under("Winner") for section in _sections(run / "best"))
+
+
+def _pipeline(record: Record, run: Path) -> Iterator[Section]:
+    yield from pipelines.pipeline_sections(record, run)
+    for study in record["result"]["studies"][: pipelines.IN_FULL]:
+        own = _sections(run / (study["search"] or study["run"]))
+        yield from (section.under(study["name"]) for section in own)
+
+
+def _with_provenance(record: Record, run: Path) -> Iterator[Section]:
+    yield from _sections(run)
+    settings = record["settings"] | {"steps": None}  # A pipeline's lineage is for programs.
+    rows = flat(settings) + flat({"sha256": record["data"], "version": record["versions"]})
+    yield Section("Settings", table=Table(["setting", "value"], rows), folded=True)
+
+
+_STUDIES: dict[str, tuple[str, Callable[[Record, Path], Iterator[Section]]]] = {
+    "blm": ("Blackbird Language Matrices", blm.blm_sections),
+    "blm-sweep": ("Sweep over layers", curves.sweep_sections),
+    "blm-curve": ("Learning curve", curves.curve_sections),
+    "gender-transfer": ("Gender across languages", gender.transfer_sections),
+    "gender-layers": ("Gender by layer", gender.layers_sections),
+    "gender-ablation": ("Gender without articles or endings", gender.ablation_sections),
+    "tune": ("Search", _search),
+    "gender-tune": ("Search for a gender classifier", _search),
+    "pipeline": ("Pipeline", _pipeline),
+}
