@@ -67,6 +67,6 @@ def _lacking(probe: str) -> set[str]:
         "grid": not entry.options.get("grids"),
         "kernel": not entry.options.get("grids"),
         "beta": entry.builder != "published:vae",
-        "latent": entry.builder in ("published:ffnn", "published:cnn"),
+        "latent": entry.builder != "published:vae",
     }
     return {name for name, lacked in lacks.items() if lacked}

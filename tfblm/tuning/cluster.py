@@ -4,15 +4,13 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from tfblm.errors import InputError
 
 _VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
-_PATIENCE = 3600
-"""Seconds that a worker waits for its chief, as in keras-tuner."""
 POLL = 0.2
 
 
@@ -59,22 +57,26 @@ def served(oracle: Any, address: str) -> Iterator[None]:
         while not servicer.stop_triggered or oracle.ongoing_trials:
             time.sleep(POLL)
         yield
+        # For a worker that saw the search unfinished a moment ago, and is about to call.
+        time.sleep(5 * POLL)
     finally:
         server.stop(grace=1).wait()
 
 
-def connect(oracle: Any, address: str, is_over: Callable[[], bool]) -> Any | None:
-    """A stand-in for the chief's oracle, or None if the search ends before the chief answers."""
+@contextmanager
+def connected(oracle: Any, address: str, is_over: Callable[[], bool]) -> Iterator[Any]:
+    """A stand-in for the chief's oracle, once the chief answers or the search is over."""
     import grpc
-    from keras_tuner.src.distribute.oracle_client import OracleClient
+    from keras_tuner.src.distribute.oracle_client import TIMEOUT, OracleClient
 
-    deadline = time.monotonic() + _PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not is_over():
-        with grpc.insecure_channel(address) as channel:
-            try:
-                grpc.channel_ready_future(channel).result(timeout=1)
-                return OracleClient(oracle)
-            except grpc.FutureTimeoutError:
-                if time.monotonic() > deadline:
-                    raise InputError(f"no chief answered at {address} for an hour") from None
-    return None
+        with grpc.insecure_channel(address) as channel, suppress(grpc.FutureTimeoutError):
+            grpc.channel_ready_future(channel).result(timeout=1)
+            break
+        if time.monotonic() > deadline:
+            raise ConnectionError(f"no chief answered at {address} in {TIMEOUT} s")
+    try:
+        yield OracleClient(oracle)
+    except grpc.RpcError:
+        raise ConnectionError(f"lost the chief at {address}; start it, then this worker") from None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,6 +53,8 @@ class Journal:
 
     def check(self) -> None:
         """The folder must be new, or hold this very search."""
+        # Listed first, since the chief may be starting on this folder just now.
+        is_used = self.path.is_file() or any(self.path.glob("[!.]*"))
         if (self.path / "search.json").is_file():
             stored = read_json(self.path / "search.json")
             keys = stored | self._asked
@@ -62,7 +64,7 @@ class Journal:
                     "or repeat the settings in its search.json to resume it",
                     self.path,
                 )
-        elif self.path.is_file() or any(self.path.glob("[!.]*")):
+        elif is_used:
             raise InputError("already holds files, and no search; choose another", self.path)
 
     @contextmanager
@@ -81,8 +83,12 @@ class Journal:
         file = self._file(values, epochs)
         return Trial(**read_json(file)) if file.exists() else None
 
-    def add(self, trial: Trial) -> None:
-        _write(self._file(trial.values, trial.epochs), trial)
+    def add(self, values: Values, epochs: int, train: Callable[[Values, int], Trial]) -> None:
+        """Hyperband may hand two workers the same trial. The second waits for the first."""
+        file = self._file(values, epochs)
+        with FileLock(file.with_name(f".{file.stem}.lock")):
+            if not file.exists():
+                _write(file, train(values, epochs))
 
     def cleared(self, *parts: str) -> Path:
         """A folder within, rid of whatever a killed process left there."""

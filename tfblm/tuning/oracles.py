@@ -3,10 +3,12 @@
 Each minimises "cost" and, given the same costs, proposes the same trials in the same order.
 """
 
+import warnings
 from math import ceil
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from tfblm.tuning import keras_tuner as kt
 from tfblm.tuning.space import Space
@@ -52,7 +54,8 @@ class _Bayesian(kt.oracles.BayesianOptimizationOracle):
     """Draws at random where the best guess, rounded to the choices, has been tried."""
 
     def populate_space(self, trial_id: str) -> dict[str, Any]:
-        proposal: dict[str, Any] = super().populate_space(trial_id)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            proposal: dict[str, Any] = super().populate_space(trial_id)
         return self._random_populate_space() if self._duplicate(proposal["values"]) else proposal
 
 

@@ -17,7 +17,7 @@ from typing import Any
 
 from tfblm.errors import InputError
 from tfblm.tuning import keras_tuner as kt
-from tfblm.tuning.cluster import POLL, Role, connect, served
+from tfblm.tuning.cluster import POLL, Role, connected, served
 from tfblm.tuning.hparams import log_space, log_trial
 from tfblm.tuning.journal import Journal, Trial, trial_name
 from tfblm.tuning.oracles import COST, EPOCHS, declare, make_oracle
@@ -44,7 +44,7 @@ class Trials:
         with TemporaryDirectory() as scratch:
             self._oracle._set_project_dir(scratch, "oracle")
             if role.address is None:
-                self._answer(self._oracle, role.name)
+                self._answer(self._oracle, role)
                 yield self._finished()
             else:
                 print(f"Waiting for workers at {role.address}", file=sys.stderr)
@@ -54,28 +54,32 @@ class Trials:
     def work(self, role: Role) -> list[Trial]:
         """Run trials for the chief, and give those that this worker reported."""
         assert role.address
-        chief = connect(self._oracle, role.address, lambda: self.journal.finished)
-        if chief is None:
-            return []
-        self.journal.check()
-        is_shared = (self.journal.path / "search.json").exists()
-        if not is_shared or chief.get_space().values.get("search") != self.journal.digest:
-            raise InputError(
-                f"the chief at {role.address} runs another search; "
-                "a worker needs the chief's settings and its folder"
-            )
-        self.study.load()
-        return self._answer(chief, role.name)
+        with connected(self._oracle, role.address, lambda: self.journal.finished) as chief:
+            if self.journal.finished:
+                return []
+            self.journal.check()
+            is_shared = (self.journal.path / "search.json").exists()
+            if not is_shared or chief.get_space().values.get("search") != self.journal.digest:
+                raise InputError(
+                    f"the chief at {role.address} runs another search; "
+                    "a worker needs the chief's settings and its folder"
+                )
+            self.study.load()
+            return self._answer(chief, role)
 
-    def _answer(self, oracle: Any, name: str) -> list[Trial]:
+    def _answer(self, oracle: Any, role: Role) -> list[Trial]:
         reported = []
-        while (asked := oracle.create_trial(name)).status != "STOPPED":
+        # A slow worker must not call a chief that has finished and gone.
+        while not (role.is_worker and self.journal.finished):
+            asked = oracle.create_trial(role.name)
+            if asked.status == "STOPPED":
+                break
             if asked.status == "IDLE":
                 time.sleep(POLL)
             elif (trial := self.journal.get(*self._request(asked))) is None:
                 # The oracle repeats an open request. If the chief was restarted in the meantime,
                 # this result is thus not reported under a number that now means another trial.
-                self.journal.add(self._train(*self._request(asked)))
+                self.journal.add(*self._request(asked), self._train)
             else:
                 objective = self.study.objective
                 score = _DIVERGED[objective.direction] if trial.score is None else trial.score
