@@ -90,7 +90,7 @@ def first_dimensions_only(design):
     from tfblm.probes.losses import MaxMargin, Similarity
     from tfblm.probes.published import problem_inputs
 
-    inputs = problem_inputs(design)
+    inputs = problem_inputs(design.sentences, design.width)
     answer = keras.layers.Dense(CLASSES)(inputs["context"][:, -1, :CLASSES])
     scores = Similarity(cosine=False)(answer, inputs["candidates"][:, :, :CLASSES])
     return keras.Model(inputs, {"scores": scores, "loss": MaxMargin(True)(scores, inputs["truth"])})

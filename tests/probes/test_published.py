@@ -8,6 +8,7 @@ from tfblm.errors import InputError
 from tfblm.probes import losses
 from tfblm.probes.design import Design, choose_grid, grids_for, kernel_for
 from tfblm.probes.registry import PROBES
+from tfblm.probes.stacks import Strips
 
 PAPER = {
     "ffnn": 11_800_320,
@@ -95,6 +96,14 @@ def test_the_latent_is_sampled_only_in_training():
     probe, inputs = PROBES["vae"].build(design), batch(design)
     assert np.array_equal(probe(inputs)["scores"], probe(inputs)["scores"])
     assert not np.array_equal(*(probe(inputs, training=True)["scores"] for _ in range(2)))
+
+
+def test_a_1d_decoder_never_starts_dead():
+    design = Design(3, 24, (6, 4), kernel=3)
+    for seed in range(12):
+        keras.utils.set_random_seed(seed)
+        answer = Strips.decode(np.zeros((1, 5), "float32"), 1, design).numpy()
+        assert (answer > 0).mean() > 0.5
 
 
 def test_grids():

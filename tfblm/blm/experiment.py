@@ -1,6 +1,7 @@
 """A study's problems, splits and probe design, all settled before any model loads."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from tfblm.blm.problems import Problems, join
 from tfblm.blm.readers import data_files, read_problems
 from tfblm.blm.settings import Settings
 from tfblm.blm.splits import Split, make_splits
+from tfblm.encoders.pooling import WAVES
 from tfblm.encoders.protocol import SentenceEncoder, TextError, View
 from tfblm.encoders.registry import load_sentence_encoder, view_of
 from tfblm.encoders.store import embed_sentences
@@ -107,8 +109,8 @@ def prepare(settings: Settings, folder: Path) -> Experiment:
         groups[splits[0].test] = find_groups(data.take(splits[0].test)).index
 
     encoder = load_sentence_encoder(settings.encoder, settings.precision)
-    views = [view_of(encoder, settings.layer, settings.pooling or "cls")]
-    design = _design(settings, data.context.shape[1], encoder.width)
+    views = _views(settings, encoder)
+    design = replace(_design(settings, data.context.shape[1], encoder.width), views=len(views))
     probe = PROBES[settings.probe]
     settings = replace(
         settings,
@@ -124,6 +126,20 @@ def prepare(settings: Settings, folder: Path) -> Experiment:
 def tested_part(problems: Problems) -> Problems:
     rows = np.flatnonzero(problems.part == TEST)
     return problems.take(rows) if len(rows) else problems
+
+
+def _views(settings: Settings, encoder: SentenceEncoder) -> list[View]:
+    """The last layer's CLS or, for a probe that takes several, the views that hold most grammar."""
+    if not PROBES[settings.probe].projects:
+        return [view_of(encoder, settings.layer, settings.pooling or "cls")]
+    middle = [ceil(encoder.depth / 2), ceil(encoder.depth * 2 / 3)]
+    layers = middle if settings.layer is None else [settings.layer]
+    poolings = [settings.pooling] if settings.pooling else list(WAVES)
+    views = [view_of(encoder, layer, pooling) for layer in layers for pooling in poolings]
+    if settings.layer is None and "mean" in poolings:
+        # Which words there are, before any context blurs them.
+        views.insert(0, view_of(encoder, 0, "mean"))
+    return list(dict.fromkeys(views))
 
 
 def _design(settings: Settings, sentences: int, width: int) -> Design:

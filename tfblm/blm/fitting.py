@@ -6,6 +6,7 @@ import numpy as np
 
 from tfblm.blm.experiment import Experiment
 from tfblm.blm.problems import Problems
+from tfblm.blm.subspace import grammar_subspace, project
 from tfblm.probes.registry import PROBES
 from tfblm.training.batches import Examples
 from tfblm.training.trainer import Fit, Schedule, Trainer
@@ -29,18 +30,34 @@ class Fitter:
         self.experiment, self.table = experiment, table
         self.probe = PROBES[settings.probe].build(experiment.design)
         schedule = Schedule(settings.epochs, learning_rate=settings.learning_rate)
-        self.trainer = Trainer(self.probe, table, schedule)
+        self._projects = PROBES[settings.probe].projects
+        if self._projects:
+            solver = self.probe.get_layer("solver")
+            projected = np.zeros((len(table), solver.input["context"].shape[-1]), "float32")
+            self.trainer = Trainer(solver, projected, schedule)
+        else:
+            self.trainer = Trainer(self.probe, table, schedule)
 
     def fit(self, run: int, problems: Problems, logs: Path | None, label: str) -> Fit:
         """Train on this run's part of `problems`, which a control may have altered."""
         split, settings = self.experiment.splits[run], self.experiment.settings
+        seed = int(np.random.default_rng([settings.seed, run]).integers(2**31))
+        train = problems.take(split.train)
+        if self._projects:
+            self._project(train, self.experiment.groups[split.train], seed)
         return self.trainer.fit(
-            examples_of(problems.take(split.train)),
+            examples_of(train),
             examples_of(problems.take(split.validation)),
-            seed=int(np.random.default_rng([settings.seed, run]).integers(2**31)),
+            seed=seed,
             logs=logs,
             label=f"{label} {run + 1} of {settings.runs}",
         )
+
+    def _project(self, train: Problems, groups: np.ndarray, seed: int) -> None:
+        layer = self.probe.get_layer("projection")
+        weights = grammar_subspace(self.table, train, groups, layer.matrix.shape[1], seed)
+        layer.set_weights(weights)
+        self.trainer.set_table(project(self.table, *weights))
 
     def scores(self, run: int, problems: Problems) -> list[np.ndarray]:
         """A (problems, candidates) array for each test set."""

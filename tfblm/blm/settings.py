@@ -4,11 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfblm.blm.splits import SPLITS
-from tfblm.encoders.protocol import POOLINGS
+from tfblm.encoders.pooling import POOLINGS
 from tfblm.encoders.registry import DEFAULT_ENCODER
 from tfblm.errors import InputError, require_at_least, require_choice, require_seed
 from tfblm.probes.design import LOSSES, Grid
 from tfblm.probes.registry import PROBES
+
+CONTROLS = (
+    "analogy",
+    "context-withheld",
+    "shuffled-labels",
+    "permuted-dimensions",
+    "untrained-encoder",
+)
 
 
 @dataclass(frozen=True)
@@ -32,13 +40,15 @@ class Settings:
     layer: int | None = None
     pooling: str | None = None
     precision: str = "float32"
-    controls: bool = False
+    controls: bool | tuple[str, ...] = False
     seed: int = 0
 
     def __post_init__(self) -> None:
         require_choice("probe", self.probe, PROBES)
         require_choice("loss", self.loss, LOSSES)
         require_choice("split", self.split, SPLITS)
+        for name in () if isinstance(self.controls, bool) else self.controls:
+            require_choice("control", name, CONTROLS)
         if self.pooling is not None:
             require_choice("pooling", self.pooling, POOLINGS)
         require_at_least(

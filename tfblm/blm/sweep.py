@@ -10,7 +10,7 @@ import numpy as np
 
 from tfblm.blm.experiment import Experiment, prepare
 from tfblm.blm.validated import Validated, shared_settings, validate, with_validation
-from tfblm.encoders.protocol import POOLINGS, Encoder, View
+from tfblm.encoders.protocol import Encoder, View
 from tfblm.encoders.registry import DEFAULT_ENCODER, view_of
 from tfblm.errors import InputError
 from tfblm.files import PathLike
@@ -51,7 +51,7 @@ def sweep(
     *,
     encoders: Sequence[str] = (DEFAULT_ENCODER,),
     layers: Sequence[int] | None = None,
-    poolings: Sequence[str] = POOLINGS,
+    poolings: Sequence[str] = ("cls", "mean"),
     out: PathLike | None = None,
     **options: Any,
 ) -> Sweep:

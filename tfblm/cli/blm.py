@@ -26,7 +26,10 @@ SplitName = Annotated[
 Runs = Annotated[int, typer.Option(help="How many times to split and train.")]
 Epochs = Annotated[int | None, typer.Option(show_default="120; 40 for the built-in set")]
 Tests = Annotated[list[Path] | None, typer.Option(help="Another set to score. Repeatable.")]
-Pooling = Annotated[str | None, typer.Option(help="cls or mean.", show_default="cls")]
+Pooling = Annotated[
+    str | None,
+    typer.Option(help="cls, mean, wave1 or wave2.", show_default="cls; rule picks its own"),
+]
 
 
 def run(
@@ -54,16 +57,22 @@ def run(
         int | None, typer.Option(help="A grid kernel's rows and columns.", show_default="15")
     ] = None,
     beta: Annotated[float, typer.Option(help="The weight of the KL term.")] = 1.0,
-    learning_rate: Annotated[float | None, typer.Option(show_default="0.001")] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(show_default="0.001; 0.005 for rule")
+    ] = None,
     controls: Annotated[
         bool, typer.Option("--controls", help="Also run five controls on the same splits.")
     ] = False,
+    control: Annotated[
+        list[str] | None, typer.Option(help="Only this one, such as context-withheld. Repeatable.")
+    ] = None,
     seed: Seed = 0,
     out: Out = None,
     as_json: Json = False,
 ) -> None:
     """Train a probe on Blackbird Language Matrices, and score it."""
     options = given(locals())
+    options["controls"] = tuple(options.pop("control", ())) or controls
     report(lambda: tfblm.run(**options), show_run, as_json)
 
 

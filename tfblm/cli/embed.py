@@ -15,7 +15,7 @@ def embed(
     encoder: Encoder = None,
     layer: Layer = None,
     all_layers: Annotated[bool, typer.Option("--all-layers", help="From one pass.")] = False,
-    pooling: Annotated[str, typer.Option(help="cls or mean.")] = "cls",
+    pooling: Annotated[str, typer.Option(help="cls, mean, wave1 or wave2.")] = "cls",
     precision: Precision = "float32",
     overwrite: Overwrite = False,
     as_json: Json = False,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.encoders.hub_model import HubModel
+from tfblm.encoders.pooling import average
 from tfblm.encoders.protocol import TextError, View
 from tfblm.errors import InputError
 
@@ -56,7 +57,7 @@ def token_reader(model: HubModel) -> Reader:
     def read(sentences: Sequence[str], views: Sequence[View]) -> np.ndarray:
         rows = tokenizer.encode_batch(list(sentences))
         mask = np.array([row.attention_mask for row in rows], np.int32)
-        counts = mask.sum(axis=1, keepdims=True)
+        counts = mask.sum(axis=1)
         if counts.max() > _MAX_TOKENS:
             problem = f"has {counts.max()} tokens, and the model takes {_MAX_TOKENS}"
             raise TextError(sentences[counts.argmax()], problem)
@@ -66,8 +67,11 @@ def token_reader(model: HubModel) -> Reader:
             "input_type_ids": tf.zeros_like(mask),
         }
         states = _called(model, lambda x: model.loaded(x)["sequence_output"], inputs).numpy()
-        pooled = {"cls": states[:, 0], "mean": (states * mask[..., None]).sum(axis=1) / counts}
-        return np.stack([pooled[view.pooling] for view in views], axis=1, dtype=np.float32)
+        pooled = [
+            [own[0] if v.pooling == "cls" else average(own[:count], v.pooling) for v in views]
+            for own, count in zip(states, counts, strict=True)
+        ]
+        return np.array(pooled, np.float32)
 
     return read
 

@@ -8,8 +8,6 @@ import numpy as np
 
 from tfblm.errors import InputError
 
-POOLINGS = ("cls", "mean")
-
 Batch = tuple[np.ndarray, np.ndarray]
 """Positions in the input, (n,), and the float32 vectors for them, (n, views or layers, width)."""
 

@@ -5,8 +5,9 @@ from typing import Any
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.elmo import ElmoEncoder
 from tfblm.encoders.hub import HubEncoder
+from tfblm.encoders.pooling import POOLINGS
 from tfblm.encoders.precomputed import Precomputed
-from tfblm.encoders.protocol import POOLINGS, Encoder, SentenceEncoder, View, WordEncoder
+from tfblm.encoders.protocol import Encoder, SentenceEncoder, View, WordEncoder
 from tfblm.encoders.torch_transformer import TorchTransformer
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError, require_choice

@@ -12,6 +12,7 @@ import numpy as np
 from safetensors import SafetensorError
 
 from tfblm.encoders.checkpoint import Checkpoint
+from tfblm.encoders.pooling import average
 from tfblm.encoders.protocol import Batch, TextError, View
 from tfblm.encoders.transformer import PRECISIONS
 from tfblm.errors import InputError, require_choice
@@ -76,8 +77,8 @@ class TorchTransformer:
                 for rows in (members[i : i + size] for i in range(0, len(members), size)):
                     states = self._states([ids[row] for row in rows])
                     pooled = [
-                        states[v.layer].mean(axis=1)
-                        if v.pooling == "mean"
+                        average(states[v.layer], v.pooling)
+                        if v.pooling != "cls"
                         else states[v.layer][:, position]
                         for v in views
                     ]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.encoders.checkpoint import Checkpoint, Untrained
+from tfblm.encoders.pooling import average, reads_only_first
 from tfblm.encoders.protocol import Batch, TextError, View, Word
 from tfblm.errors import require_choice
 
@@ -45,11 +46,11 @@ class Transformer:
         """CLS is position 0, not the pooler. The mean takes in the special tokens too."""
         ids = [row for part in self._tokenize(sentences) for row in part["input_ids"]]
         layers = tuple(sorted({view.layer for view in views}))
-        first_only = layers[-1] > 0 and View(layers[-1], "mean") not in views
+        first_only = reads_only_first(views)
 
         def pooled(states: np.ndarray, starts: np.ndarray, view: View) -> np.ndarray:
-            if view.pooling == "mean":
-                return np.stack([part.mean(axis=0) for part in np.split(states, starts[1:])])
+            if view.pooling != "cls":
+                return np.stack([average(s, view.pooling) for s in np.split(states, starts[1:])])
             return states if first_only and view.layer == layers[-1] else states[starts]
 
         return (

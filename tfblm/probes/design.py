@@ -14,7 +14,7 @@ Grid = tuple[int, int]
 
 @dataclass(frozen=True)
 class Design:
-    """A probe reads `sentences` context vectors, each `width` wide.
+    """A probe reads `sentences` context vectors, each `views` times `width` wide.
 
     `kernel` is the extent of a grid convolution along rows and columns. `loss` is "authors" for
     the loss that the paper's code uses, or "printed" for the one in its text. `alpha` weighs the
@@ -29,6 +29,7 @@ class Design:
     loss: str = "authors"
     beta: float = 1.0
     alpha: float = 0.01
+    views: int = 1
 
 
 def kernel_for(width: int) -> int:

@@ -53,6 +53,15 @@ class MaxMargin(keras.layers.Layer):
 
 
 @keras.saving.register_keras_serializable("tfblm")
+class CrossEntropy(keras.layers.Layer):
+    """Of the right candidate, under a softmax over the scores."""
+
+    def call(self, scores: Any, truth: Any) -> Any:
+        shares = ops.log_softmax(ops.where(truth < 0, -1e9, scores))
+        return -ops.sum(ops.where(truth > 0, shares, 0.0), axis=-1)
+
+
+@keras.saving.register_keras_serializable("tfblm")
 class KLDivergence(keras.layers.Layer):
     """From a diagonal Gaussian, given as (batch, latent) twice, to the standard one."""
 

@@ -20,7 +20,7 @@ Tensors = dict[str, Any]
 
 
 def ffnn(design: Design) -> keras.Model:
-    inputs = problem_inputs(design)
+    inputs = problem_inputs(design.sentences, design.width)
     x = layers.Flatten()(inputs["context"])
     for units in (2 * design.width, 2 * design.width, design.width):
         x = dense(x, units)
@@ -28,7 +28,7 @@ def ffnn(design: Design) -> keras.Model:
 
 
 def cnn(design: Design, grids: bool) -> keras.Model:
-    inputs = problem_inputs(design)
+    inputs = problem_inputs(design.sentences, design.width)
     stack = Grids if grids else Strips
     features = layers.Flatten()(stack.encode(inputs["context"], design))
     return keras.Model(inputs, _judged(dense(features, design.width), inputs, design))
@@ -37,7 +37,7 @@ def cnn(design: Design, grids: bool) -> keras.Model:
 def vae(design: Design, grids: bool, dual: bool) -> keras.Model:
     """Decodes the answer from a small latent; a dual one decodes the context from it as well."""
     as_run = design.loss == "authors"
-    inputs = problem_inputs(design)
+    inputs = problem_inputs(design.sentences, design.width)
     stack = Grids if grids else Strips
     features = layers.Flatten()(stack.encode(inputs["context"], design))
     mean, log_variance = keras.ops.split(dense(features, 2 * design.latent, None), 2, axis=-1)
@@ -56,12 +56,8 @@ def vae(design: Design, grids: bool, dual: bool) -> keras.Model:
     return keras.Model(inputs, outputs)
 
 
-def problem_inputs(design: Design) -> Tensors:
-    shapes = {
-        "context": (design.sentences, design.width),
-        "candidates": (None, design.width),
-        "truth": (None,),
-    }
+def problem_inputs(sentences: int, width: int) -> Tensors:
+    shapes = {"context": (sentences, width), "candidates": (None, width), "truth": (None,)}
     return {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
 
 

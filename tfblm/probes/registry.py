@@ -9,12 +9,16 @@ from tfblm.probes.design import Design
 
 @dataclass(frozen=True)
 class Probe:
-    """`builder` is a function in this package from a `Design` and `options` to a Keras model."""
+    """`builder` is a function in this package from a `Design` and `options` to a Keras model.
+
+    One that `projects` reads several views of a sentence, through a map fitted before training.
+    """
 
     builder: str
     options: dict[str, bool] = field(default_factory=dict)
     epochs: int = 120
     learning_rate: float = 1e-3
+    projects: bool = False
 
     def build(self, design: Design) -> Any:
         return resolve_name(f"tfblm.probes.{self.builder}")(design, **self.options)
@@ -28,4 +32,5 @@ PROBES = {
     "vae": Probe("published:vae", {"grids": True, "dual": False}),
     "dual-vae-1d": Probe("published:vae", {"grids": False, "dual": True}),
     "dual-vae": Probe("published:vae", {"grids": True, "dual": True}),
+    "rule": Probe("rule:rule", learning_rate=0.005, projects=True),
 }

@@ -25,7 +25,12 @@ class _Paired(keras.layers.Layer):
     def _prepare(self, sentences: int, channels: tuple[int, int]) -> None:
         initializer = uniform(self.extent * 3 * channels[0])
         self.kernel = self.add_weight((self.extent, 3, *channels), initializer)
-        self.bias = self.add_weight((self.filters,), initializer)
+        # With so few channels, a negative bias can shut every ReLU for good: under PyTorch's
+        # default, about one 1D VAE in three never leaves chance. A lone channel starts wide open.
+        bias = (
+            "ones" if self.filters == 1 else keras.initializers.RandomUniform(0, initializer.maxval)
+        )
+        self.bias = self.add_weight((self.filters,), bias)
         self.band = band(sentences, self.extent)
 
     def _matrix(self) -> Any:

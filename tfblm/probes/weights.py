@@ -11,12 +11,15 @@ def uniform(fan_in: int) -> keras.initializers.Initializer:
     return keras.initializers.RandomUniform(-(fan_in**-0.5), fan_in**-0.5)
 
 
-def dense(x: Any, units: int, activation: str | None = "relu") -> Any:
-    """Apply a new dense layer to the last axis."""
-    fan_in = x.shape[-1]
+def dense_layer(fan_in: int, units: int, activation: str | None = "relu") -> keras.Layer:
     return keras.layers.Dense(
         units, activation, kernel_initializer=uniform(fan_in), bias_initializer=uniform(fan_in)
-    )(x)
+    )
+
+
+def dense(x: Any, units: int, activation: str | None = "relu") -> Any:
+    """Apply a new dense layer to the last axis."""
+    return dense_layer(x.shape[-1], units, activation)(x)
 
 
 def band(size: int, extent: int) -> np.ndarray:

@@ -77,6 +77,10 @@ class Trainer:
             )
         return Fit(tuple(np.diff(clock.times).tolist()), best.epoch + 1, best.loss)
 
+    def set_table(self, table: np.ndarray) -> None:
+        """Other vectors, of the same shape."""
+        self._model.table.assign(table)
+
     def predict(self, examples: Examples) -> dict[str, np.ndarray]:
         """Each of the probe's outputs, with a row for each example."""
         count = len(next(iter(examples.values())))
