@@ -4,12 +4,12 @@ import re
 import unicodedata
 
 # mBERT has no token for the typographic apostrophe, and would read it as [UNK].
-_APOSTROPHES = re.compile("[\u2018\u2019\u02bc]")
-_INVISIBLE = re.compile("[\ufeff\u200b\u00ad]")
+APOSTROPHES = re.compile("[\u2018\u2019\u02bc]")
+INVISIBLE = re.compile("[\ufeff\u200b\u00ad]")
 
 
 def normalise(text: str) -> str:
     """Composed accents, plain apostrophes, single spaces and no invisible characters."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _APOSTROPHES.sub("'", _INVISIBLE.sub("", text)))
+        text = unicodedata.normalize("NFC", APOSTROPHES.sub("'", INVISIBLE.sub("", text)))
     return " ".join(text.split())

@@ -33,7 +33,7 @@ def data_files(data: PathLike) -> list[Path]:
 
 def read_problems(data: PathLike) -> Problems:
     """Read a file, or every BLM file below a folder."""
-    problems = from_records(_records(data_files(data)))
+    problems = from_records(read_records(data_files(data)))
     if Path(data).is_dir():
         problems = _split_by_file(problems, Path(data))
     marked = problems.part != ""
@@ -45,15 +45,18 @@ def read_problems(data: PathLike) -> Problems:
     return problems
 
 
-def _records(files: list[Path]) -> Iterator[Record]:
+def read_records(files: list[Path], marked: bool = True) -> Iterator[Record]:
+    """Unless the problems must be `marked`, a table need not say which answer is right."""
     for file in files:
         if unpacked_name(file) in ARRAYS:
             arrays = {unpacked_name(f): f for f in files if f.parent == file.parent}
             if file != next(arrays[name] for name in ARRAYS if name in arrays):
                 continue
             records = read_arrays(arrays)
+        elif format_of(file) in (*_LINES, ".json"):
+            records = read_lines(file)
         else:
-            records = (read_lines if format_of(file) in (*_LINES, ".json") else read_rows)(file)
+            records = read_rows(file, marked)
         if (first := next(records, None)) is None:
             raise InputError("no problems", file)
         yield first

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -26,11 +27,9 @@ class _WholeReads(io.BufferedReader):
         return data
 
 
-def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
-    """(words, width): the mean of each word's own row, if it has one, and its n-grams' rows."""
+def load_model(path: Path) -> Any:
     # load_facebook_vectors would first work out a vector for each of up to two million words.
     from gensim.models._fasttext_bin import load
-    from gensim.models.fasttext import ft_ngram_hashes
 
     with ExitStack() as stack:
         plain = path
@@ -40,10 +39,16 @@ def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
             with open_bytes(path) as source, plain.open("wb") as target:
                 shutil.copyfileobj(source, target)
         try:
-            model = load(stack.enter_context(_WholeReads(io.FileIO(plain))), full_model=False)
+            return load(stack.enter_context(_WholeReads(io.FileIO(plain))), full_model=False)
         except (EOFError, AssertionError, NotImplementedError, ValueError, MemoryError) as error:
             raise InputError(f"not a whole, unsupervised fastText model: {error}", path) from None
 
+
+def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
+    """(words, width): the mean of each word's own row, if it has one, and its n-grams' rows."""
+    from gensim.models.fasttext import ft_ngram_hashes
+
+    model = load_model(path)
     row_of = {word: row for row, word in enumerate(model.raw_vocab)}
     vectors = np.zeros((len(words), model.dim), np.float32)
     for index, word in enumerate(words):

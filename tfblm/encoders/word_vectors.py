@@ -52,6 +52,18 @@ def load_vectors(path: PathLike, words: Sequence[str]) -> WordVectors:
     return WordVectors(vectors, np.any(vectors, axis=1))
 
 
+def listed_words(path: Path) -> Iterator[str]:
+    """The file's words, normalised, in its own order."""
+    with open_bytes(path) as stream:
+        head = stream.read(4096)
+    if head.startswith(fasttext_model.MAGIC):
+        yield from map(normalise, fasttext_model.load_model(path).raw_vocab)
+        return
+    with open_bytes(path) as stream:
+        for _, raw, _ in _open(stream, path, binary=bool(_CONTROL.search(head)))[2]:
+            yield normalise(raw.decode(errors="replace"))
+
+
 def _listed_vectors(path: Path, words: list[str], binary: bool) -> np.ndarray:
     wanted = {word.lower() for word in words}
     rows: dict[str, np.ndarray] = {}

@@ -69,7 +69,7 @@ def gender_ablation(
         kept = kept.keep((lemma not in removed for lemma in kept.lemmas), "spelled like an article")
         # Whatever can go wrong is looked for before each training, which may take hours.
         kept, task = _task(kept, variants["stemmed"], settings)
-        tables, facts = {}, {}
+        tables, facts, stored = {}, {}, {}
         for name, found in corpus_vectors(files, variants, training):
             if name == "raw" and removed.isdisjoint(found.rows):
                 raise InputError(
@@ -82,6 +82,7 @@ def gender_ablation(
                 for lemma, word in zip(kept.lemmas, words, strict=True)
                 if word in found.rows
             }
+            stored[name] = found.path
             facts[name] = found.corpus_words, len(found.rows), found.cached
             kept = kept.keep((lemma in tables[name] for lemma in kept.lemmas), "rare in the corpus")
             kept, task = _task(kept, variants["stemmed"], settings)
@@ -108,12 +109,13 @@ def gender_ablation(
         )
         asked = asdict(settings) | {
             "fasttext": training,
+            "vectors": stored,
             "language": language,
             "articles": sorted(removed),
             "stemmer": variants["stemmed"].stemmer,
             "gender_map": dict(gender_map or {}),
         }
-        run.finish("gender-ablation", asked, [*files, *kept.files], result)
+        run.finish("gender-ablation", asked, [*files, *kept.files, *stored.values()], result)
     return result
 
 

@@ -58,6 +58,7 @@ class CorpusVectors:
     vectors: np.ndarray
     corpus_words: int
     cached: bool
+    path: Path
 
 
 def corpus_vectors(
@@ -71,12 +72,12 @@ def corpus_vectors(
         prepared = work / "raw.txt"
         for name, variant in variants.items():
             path = folder / f"{_key(variant, settings)}.npz"
-            if (found := _load(path)) is None:
+            if (found := load_corpus_vectors(path)) is None:
                 if not prepared.exists():
                     prepare_corpus(list(by_hash.values()), prepared)
                 variant.write(prepared, work / "variant.txt")
-                found = _train(name, work / "variant.txt", settings)
-                _save(found, path)
+                found = _train(name, work / "variant.txt", settings, path)
+                _save(found)
             yield name, found
 
 
@@ -104,7 +105,7 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def _train(name: str, text: Path, settings: FastTextSettings) -> CorpusVectors:
+def _train(name: str, text: Path, settings: FastTextSettings, path: Path) -> CorpusVectors:
     from gensim.models import FastText
     from gensim.models.callbacks import CallbackAny2Vec
 
@@ -132,22 +133,24 @@ def _train(name: str, text: Path, settings: FastTextSettings) -> CorpusVectors:
             epochs=settings.epochs,
             callbacks=[Advance()],
         )
-    return CorpusVectors(model.wv.key_to_index, model.wv.vectors, model.corpus_total_words, False)
+    return CorpusVectors(
+        model.wv.key_to_index, model.wv.vectors, model.corpus_total_words, False, path
+    )
 
 
-def _save(found: CorpusVectors, path: Path) -> None:
+def _save(found: CorpusVectors) -> None:
     # As bytes, since an array of strings pads every word to the longest.
     words = np.frombuffer(" ".join(sorted(found.rows, key=found.rows.__getitem__)).encode(), "u1")
-    with atomic(path) as draft:
+    with atomic(found.path) as draft:
         np.savez(draft, words=words, vectors=found.vectors, corpus_words=found.corpus_words)
 
 
-def _load(path: Path) -> CorpusVectors | None:
+def load_corpus_vectors(path: Path) -> CorpusVectors | None:
     """None if the file is missing or fails its checksums, so that it is trained again."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             words = stored["words"].tobytes().decode().split(" ")
             rows = {word: row for row, word in enumerate(words)}
-            return CorpusVectors(rows, stored["vectors"], int(stored["corpus_words"]), True)
+            return CorpusVectors(rows, stored["vectors"], int(stored["corpus_words"]), True, path)
     except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
         return None

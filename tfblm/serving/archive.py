@@ -36,9 +36,11 @@ class Archive:
     def __init__(self) -> None:
         self.signatures: dict[str, Any] = {}
         self._tables: list[Any] = []
+        self._variables: dict[int, Any] = {}
 
     def table(self, entries: Mapping[str, Any], default: int | str) -> Any:
         """A hash table from strings to integers or to strings, as `default` is."""
+        entries = entries or {"": default}  # TensorFlow refuses an empty one.
         keys = tf.constant(list(entries), tf.string)
         values = tf.constant(list(entries.values()), tf.constant(default).dtype)
         initializer = tf.lookup.KeyValueTensorInitializer(keys, values)
@@ -55,16 +57,15 @@ class Archive:
         specs = {key: tf.TensorSpec(shape, dtype, key) for key, shape in shapes.items()}
         traced = tf.function(signature, autograph=False)
         self.signatures[name] = traced.get_concrete_function(**specs)
+        # A traced function holds its variables only weakly.
+        self._variables |= {id(v): v for v in self.signatures[name].variables}
 
     def write(self, folder: Path, manifest: Manifest) -> None:
         """The manifest is a file, and a signature too: a server hands out no files."""
         about = to_json(manifest, indent=2)
         self.add(ABOUT, lambda ask: {ABOUT: tf.fill(tf.shape(ask), about)}, "string", ask=(None,))
         root = tf.Module()
-        root.tables = self._tables
-        root.weights = list(
-            {id(v): v for s in self.signatures.values() for v in s.variables}.values()
-        )
+        root.tables, root.weights = self._tables, list(self._variables.values())
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(root, str(folder), self.signatures, options)
         (folder / MANIFEST).parent.mkdir()

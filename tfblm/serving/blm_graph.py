@@ -7,33 +7,52 @@ from typing import Any
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
 from tfblm.blm.picks import TIE
+from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.probes.registry import PROBES
 from tfblm.serving.archive import Archive, Tensors, load_probe
-from tfblm.serving.manifest import VECTORS, Manifest
+from tfblm.serving.manifest import SENTENCES, VECTORS, Manifest
+from tfblm.serving.sentence_graph import SentenceVectors
 
 
-def blm_archive(weights: Path, probe: str, manifest: Manifest) -> Archive:
+def blm_archive(
+    weights: Path, probe: str, manifest: Manifest, checkpoint: Checkpoint | None
+) -> Archive:
+    """With a `checkpoint`, the archive takes raw sentences too."""
     resolve_name(f"tfblm.probes.{PROBES[probe].builder}")  # Its module registers its layers.
     trained = load_probe(weights)
-    # The losses stay behind, and with them the truth and a dual VAE's second decoder.
+    # The losses stay behind, and with them a dual VAE's second decoder. Keras wants every input
+    # used, so the accuracy comes along; nothing asks for it, and TensorFlow prunes it.
+    given = [name for name in ("scores", "latent") if name in trained.output]
     model = keras.Model(
-        {name: trained.input[name] for name in ("context", "candidates")},
-        {name: output for name, output in trained.output.items() if name in ("scores", "latent")},
+        trained.input, {name: trained.output[name] for name in [*given, "accuracy"]}
     )
 
     def solve(context: Any, candidates: Any) -> Tensors:
         # Broadcasting would pair one context with many problems' candidates.
-        problems = tf.debugging.assert_equal(
-            tf.shape(context)[0], tf.shape(candidates)[0], "as many contexts as candidate lists"
-        )
-        with tf.control_dependencies([problems]):
-            outputs = model({"context": context, "candidates": candidates}, training=False)
-        return dict(outputs) | choose(outputs["scores"], candidates)
+        paired = tf.shape(context)[0] == tf.shape(candidates)[0]
+        with tf.control_dependencies(
+            [tf.Assert(paired, ["each context needs its own candidates"])]
+        ):
+            inputs = {"context": tf.identity(context), "candidates": candidates}
+        outputs = model(inputs | {"truth": tf.zeros(tf.shape(candidates)[:2])}, training=False)
+        return {name: outputs[name] for name in given} | choose(outputs["scores"], candidates)
 
     archive, length, width = Archive(), manifest.sentences, manifest.width
     archive.add(
         VECTORS, solve, "float32", context=(None, length, width), candidates=(None, None, width)
     )
+    if checkpoint and manifest.encoder:
+        encode = SentenceVectors(archive, checkpoint, manifest.encoder.views)
+
+        def read(context: Any, candidates: Any) -> Tensors:
+            vectors = encode(tf.concat([tf.reshape(x, [-1]) for x in (context, candidates)], 0))
+            given, offered = tf.split(vectors, [tf.size(context), -1])
+            return solve(
+                tf.reshape(given, (-1, length, width)),
+                tf.reshape(offered, (-1, tf.shape(candidates)[1], width)),
+            )
+
+        archive.add(SENTENCES, read, "string", context=(None, length), candidates=(None, None))
     return archive
 
 

@@ -6,16 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 from safetensors.numpy import load_file
 
+from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
-from tfblm.errors import InputError, require_choice
+from tfblm.encoders.transformer import Transformer
+from tfblm.errors import InputError, require_at_least, require_choice
 from tfblm.files import PathLike
 from tfblm.gender.alignment import Alignment
 from tfblm.runs import read_run
-from tfblm.serving.manifest import VECTORS, Manifest, Source
+from tfblm.serving.card import CARD, model_card
+from tfblm.serving.manifest import SENTENCES, VECTORS, WORDS, Manifest, Source
 from tfblm.serving.versions import new_version, require_room
+from tfblm.serving.vocabulary import Vocabulary, read_vocabulary
 
 if TYPE_CHECKING:
     from tfblm.serving.archive import Archive
+
+MAX_WORDS = 200_000
+
+_STUDIES = ("blm", "gender-transfer", "gender-layers", "gender-ablation")
 
 
 @dataclass(frozen=True)
@@ -29,49 +37,126 @@ class Exported:
     bytes: int
 
 
-def export(run: PathLike, to: PathLike | None = None, *, weights: str | None = None) -> Exported:
+def export(
+    run: PathLike,
+    to: PathLike | None = None,
+    *,
+    weights: str | None = None,
+    text: bool | None = None,
+    encoder: str | None = None,
+    language: str | None = None,
+    vectors: PathLike | None = None,
+    max_words: int = MAX_WORDS,
+) -> Exported:
     """Write one of a run's probes as the next version in `to`, by default under saved_models/.
 
-    `weights` names a file in the run's weights/, such as "run-2". The default is the first.
+    `weights` names a file in the run's weights/, such as "run-2"; the default is the first, never
+    the best. `text` adds a signature for raw sentences or words; by default only words get one.
+    `language` is the one that a transfer probe is to read, if not its own. `encoder` and `vectors`
+    say where the run's own have moved to.
     """
-    record = read_run(run)
-    names = sorted(
-        (file.stem for file in Path(run, "weights").glob("*.keras")), key=lambda n: (len(n), n)
-    )
-    if not names:
-        raise InputError("the run has no weights/*.keras", Path(run))
+    run, record = _run_in(Path(run))
+    settings, study = record["settings"], "blm" if record["study"] == "blm" else "gender"
+    names = _weight_names(run, record)
     weights = weights or names[0]
     require_choice("weights", weights, names)
-    file = Path(run, "weights", f"{weights}.keras")
-    study = "blm" if record["study"] == "blm" else "gender"
-    name = record["settings"]["probe"] if study == "blm" else f"gender-{weights}"
-    model = Path("saved_models", name) if to is None else Path(to)
+    require_at_least(0, max_words=max_words)
+    if language and record["study"] != "gender-transfer":
+        raise InputError("--language is for a run of `tfblm gender transfer`")
+    require_choice("language", language or weights, names)
+    file = run / "weights" / f"{weights}.keras"
+    name = settings["probe"] if study == "blm" else f"gender-{weights}"
+    model = Path(to or Path("saved_models", f"{name}-on-{language}" if language else name))
     require_room(model, study)
 
-    archive, manifest = (_blm if study == "blm" else _gender)(record, file)
+    if study == "blm":
+        archive, manifest = _blm(settings, file, bool(text), encoder)
+    else:
+        vocabulary = None
+        if "vectors" in settings and text is not False:
+            vocabulary = read_vocabulary(run, record, language or weights, vectors, max_words)
+        elif text:
+            raise InputError("this run has no table of word vectors for --text to put in the graph")
+        archive, manifest = _gender(record, file, language or weights, vocabulary)
+    card = model_card(record, manifest, archive.signatures, language or weights)
     with new_version(model) as (draft, version):
         archive.write(draft, manifest)
-    size = sum(file.stat().st_size for file in version.rglob("*") if file.is_file())
+        (draft / CARD).write_text(card, encoding="utf-8")
+    size = sum(path.stat().st_size for path in version.rglob("*") if path.is_file())
     return Exported(version, int(version.name), weights, manifest.signatures, size)
 
 
-def _blm(record: dict[str, Any], file: Path) -> tuple["Archive", Manifest]:
+def _run_in(folder: Path) -> tuple[Path, dict[str, Any]]:
+    """The folder's own run or, for a search, its winner's."""
+    record = read_run(folder)
+    if record["study"] in _STUDIES:
+        return folder, record
+    if winner := record["result"].get("winner"):
+        return _run_in(folder / Path(winner).name)
+    inner = sorted(file.parent for file in folder.glob("*/**/run.json"))
+    hint = f"; export a run inside it, such as {inner[0]}" if inner else ""
+    raise InputError(f"a {record['study']} folder has no probe of its own{hint}", folder)
+
+
+def _weight_names(run: Path, record: dict[str, Any]) -> list[str]:
+    """In the order of training."""
+    result = record["result"]
+    found = sorted((f.stem for f in run.glob("weights/*.keras")), key=lambda n: (len(n), n))
+    names = [
+        name for name in result.get("pairs") or result.get("variants") or found if name in found
+    ]
+    if not names:
+        raise InputError("the run has no weights/*.keras", run)
+    return names
+
+
+def _source(settings: dict[str, Any], *views: View) -> Source:
+    return Source(settings["encoder"], settings["precision"], settings["encoder_identity"], views)
+
+
+def _blm(
+    settings: dict[str, Any], file: Path, text: bool, encoder: str | None
+) -> tuple["Archive", Manifest]:
+    source, design = _source(settings, *(View(**v) for v in settings["views"])), settings["design"]
+    checkpoint = _word_piece_model(source.load(encoder)) if text else None
     from tfblm.serving.blm_graph import blm_archive
 
-    settings = record["settings"]
-    views = tuple(View(**view) for view in settings["views"])
-    source = Source(settings["encoder"], settings["precision"], settings["encoder_identity"], views)
-    width, sentences = settings["design"]["width"] * len(views), settings["design"]["sentences"]
-    manifest = Manifest("blm", file.stem, width, (VECTORS,), source, sentences)
-    return blm_archive(file, settings["probe"], manifest), manifest
+    signatures = (VECTORS, SENTENCES) if text else (VECTORS,)
+    width = design["width"] * len(source.views)
+    manifest = Manifest("blm", file.stem, width, signatures, source, design["sentences"])
+    return blm_archive(file, settings["probe"], manifest, checkpoint), manifest
 
 
-def _gender(record: dict[str, Any], file: Path) -> tuple["Archive", Manifest]:
+def _word_piece_model(encoder: Any) -> Checkpoint:
+    tokenizer = encoder.checkpoint.tokenizer if isinstance(encoder, Transformer) else None
+    backend: Any = getattr(tokenizer, "backend_tokenizer", None)
+    steps = [
+        type(getattr(backend, s, 0)).__name__ for s in ("normalizer", "pre_tokenizer", "model")
+    ]
+    if steps != ["BertNormalizer", "BertPreTokenizer", "WordPiece"] or any(
+        token.normalized or token.single_word
+        for token in backend.get_added_tokens_decoder().values()
+    ):
+        raise InputError(
+            "only BERT, DistilBERT and ELECTRA, with no added words, can go in the graph; export "
+            "without --text, and `tfblm predict` will encode the sentences itself"
+        )
+    return encoder.checkpoint
+
+
+def _gender(
+    record: dict[str, Any], file: Path, language: str, vocabulary: Vocabulary | None
+) -> tuple["Archive", Manifest]:
     from tfblm.serving.archive import load_probe
     from tfblm.serving.gender_graph import gender_archive
 
     model, classes = load_probe(file), tuple(sorted(record["result"]["classes"]))
-    moved = file.with_suffix(".alignment.safetensors")
-    alignment = Alignment(**load_file(moved)) if moved.exists() else None
-    manifest = Manifest("gender", file.stem, model.input_shape[1], (VECTORS,), classes=classes)
-    return gender_archive(model, classes, alignment), manifest
+    motion = file.with_name(f"{language}.alignment.safetensors")
+    moved = record["result"].get("languages", {}).get(language, {}).get("dictionary_pairs")
+    alignment = Alignment(**load_file(motion)) if moved else None
+    source = None
+    if record["study"] == "gender-layers":
+        source = _source(record["settings"], View(int(file.stem.removeprefix("layer-")), "mean"))
+    signatures = (VECTORS, WORDS) if vocabulary else (VECTORS,)
+    manifest = Manifest("gender", file.stem, model.input_shape[1], signatures, source, 0, classes)
+    return gender_archive(model, classes, alignment, vocabulary), manifest

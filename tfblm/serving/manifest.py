@@ -5,8 +5,10 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from tfblm.encoders.hub_model import HubModel
+from tfblm.encoders.precomputed import Precomputed
 from tfblm.encoders.protocol import View
-from tfblm.encoders.registry import load_encoder
+from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.errors import InputError
 
 FORMAT = 1
@@ -27,8 +29,15 @@ class Source:
 
     def load(self, name: str | None = None) -> Any:
         """`name` finds the same weights elsewhere. Other weights would give nonsense, silently."""
+        if not name and HubModel.accepts(self.name):
+            # A manifest may come from a server, which must not choose what this machine runs.
+            raise InputError(f"a TF Hub model is a program; to run it, add --encoder {self.name}")
         encoder = load_encoder(name or self.name, self.precision)
-        if encoder.identity != self.identity:
+        if name and Precomputed.accepts(name) and Precomputed.accepts(self.name):
+            # New sentences come in a new file, and only its maker knows which model filled it.
+            for view in self.views:
+                view_of(encoder, view.layer, "cls")  # This checks the layer.
+        elif encoder.identity != self.identity:
             raise InputError(
                 f"the probe was trained on {self.identity}, but {name or self.name} is "
                 f"{encoder.identity}; give that model's folder or NAME@REVISION with --encoder"

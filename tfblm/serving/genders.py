@@ -1,0 +1,94 @@
+"""Words, or their vectors, through a gender export."""
+
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tfblm.encoders.protocol import TextError, Word
+from tfblm.encoders.store import embed_words
+from tfblm.errors import InputError
+from tfblm.files import format_of, read_bytes, read_text
+from tfblm.serving.manifest import VECTORS, WORDS
+from tfblm.serving.models import Local, Remote
+from tfblm.text import normalise
+
+_BATCH = 1024
+_MARKED = re.compile(r"([^\[\]]*)\[([^\[\] ]+)\]([^\[\]]*)")
+
+
+@dataclass(frozen=True)
+class Gender:
+    """`scores` are probabilities, and `choice` counts them from 0.
+
+    A word without a vector is not `known`: its scores are even, and it has no choice or label.
+    For a row of an array, `line` is its number from 1 and `word` is empty.
+    """
+
+    line: int
+    word: str
+    choice: int | None
+    label: str | None
+    scores: list[float]
+    known: bool
+
+
+def classify_words(model: Local | Remote, data: Path, encoder: str | None) -> list[Gender]:
+    manifest, signature, name = model.manifest, VECTORS, "vectors"
+    if format_of(data) == ".npy":
+        inputs = _read_vectors(data, manifest.width)
+        lines = dict.fromkeys(range(1, len(inputs) + 1), "")
+    else:
+        texts = map(normalise, re.split(r"\r\n?|\n", read_text(data)))
+        if not (lines := {line: text for line, text in enumerate(texts, 1) if text}):
+            raise InputError("no words", data)
+        if WORDS in manifest.signatures:
+            signature, name, inputs = WORDS, "words", np.array(list(lines.values()), object)
+        elif manifest.encoder:
+            words = [_in_context(text, data, line) for line, text in lines.items()]
+            try:
+                layers = embed_words(manifest.encoder.load(encoder), words)
+            except TextError as error:
+                line = list(lines)[[word.text for word in words].index(error.text)]
+                raise InputError(str(error), data, line) from None
+            inputs = layers[:, manifest.encoder.views[0].layer]
+        else:
+            raise InputError("this export has no words; give it vectors in a .npy file", data)
+
+    batches = np.split(inputs, range(_BATCH, len(inputs), _BATCH))
+    outputs = [model.call(signature, {name: batch}) for batch in batches]
+    scores, known = (
+        np.concatenate([o[key] for o in outputs]) for key in ("probabilities", "known")
+    )
+    genders = []
+    for (line, word), row, found in zip(lines.items(), scores, known.tolist(), strict=True):
+        choice = int(row.argmax()) if found else None
+        label = None if choice is None else manifest.classes[choice]
+        genders.append(Gender(line, word, choice, label, row.tolist(), found))
+    return genders
+
+
+def _read_vectors(path: Path, width: int) -> np.ndarray:
+    content = io.BytesIO(read_bytes(path))
+    try:
+        vectors = np.lib.format.read_array(content, allow_pickle=False).astype(np.float32)
+    except (ValueError, TypeError):
+        raise InputError("not a NumPy array of numbers", path) from None
+    if vectors.shape[1:] != (width,) or not len(vectors):
+        raise InputError(
+            f"the shape is {vectors.shape}, and the model takes (words, {width})", path
+        )
+    for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)):
+        raise InputError(f"row {row + 1} holds NaN or infinity", path)
+    return vectors
+
+
+def _in_context(text: str, path: Path, line: int) -> Word:
+    """A word alone, or a sentence with its noun in square brackets."""
+    if not (match := _MARKED.fullmatch(text if " " in text or "[" in text else f"[{text}]")):
+        raise InputError("give one word, or mark one in its sentence: Vi ser [huset] .", path, line)
+    before, noun, after = match.groups()
+    tokens = (*before.split(), noun, *after.split())
+    return Word(tokens, len(before.split()), before + noun + after, len(before), len(before + noun))

@@ -1,0 +1,99 @@
+"""BLM problems through an export, with the answers in their file's own order."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from tfblm.blm.problems import Problems, from_records
+from tfblm.blm.readers import data_files, read_records
+from tfblm.encoders.protocol import TextError
+from tfblm.encoders.store import embed_sentences
+from tfblm.errors import InputError
+from tfblm.progress import progress
+from tfblm.serving.manifest import SENTENCES, VECTORS
+from tfblm.serving.models import Local, Remote
+from tfblm.text import normalise
+
+_BATCH = 32
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`choice` counts the file's candidates from 0, and `scores` has one for each, repeats too.
+
+    `tied` different sentences share the best score. `latent` is empty for a probe without one.
+    """
+
+    file: Path
+    line: int
+    choice: int
+    text: str
+    scores: list[float]
+    tied: int
+    latent: list[float]
+
+
+def solve_problems(model: Local | Remote, data: Path, encoder: str | None) -> list[Solution]:
+    records = list(read_records(data_files(data), marked=False))
+    # Whatever the file says is right is not looked at.
+    problems = from_records(replace(record, right=[True]) for record in records)
+    if (found := problems.context.shape[1]) != (wanted := model.manifest.sentences):
+        raise records[0].error(f"{found} context sentences, where the model takes {wanted}")
+    signature, table = _table(model, problems, encoder)
+
+    solutions = {}
+    with progress("Predicting", len(problems), "problems") as advance:
+        for rows, sent in _batches(problems):
+            inputs = {"context": table[problems.context[rows]], "candidates": table[sent]}
+            outputs = model.call(signature, inputs)
+            for i, row in enumerate(rows):
+                if not outputs["tied"][i]:
+                    raise records[row].error("the model's scores are not numbers")
+                texts = [problems.sentences[sentence] for sentence in sent[i]]
+                places = [texts.index(normalise(text)) for text in records[row].candidates]
+                solutions[row] = Solution(
+                    file=problems.file[row],
+                    line=int(problems.line[row]),
+                    choice=places.index(outputs["choice"][i]),
+                    text=texts[outputs["choice"][i]],
+                    scores=outputs["scores"][i, places].tolist(),
+                    tied=int(outputs["tied"][i]),
+                    latent=outputs["latent"][i].tolist() if "latent" in outputs else [],
+                )
+            advance(len(rows))
+    return [solutions[row] for row in range(len(problems))]
+
+
+def _table(
+    model: Local | Remote, problems: Problems, encoder: str | None
+) -> tuple[str, np.ndarray]:
+    """The signature to call, and what it takes for each distinct sentence."""
+    if SENTENCES in model.manifest.signatures:
+        return SENTENCES, np.array(problems.sentences, object)
+    source = model.manifest.encoder
+    assert source
+    try:
+        vectors = embed_sentences(source.load(encoder), problems.sentences, source.views)
+    except TextError as error:
+        raise InputError(str(error), *problems.place_of(error.text)) from None
+    if (found := vectors[0].size) != model.manifest.width:
+        raise InputError(f"vectors {found} wide, where the model takes {model.manifest.width}")
+    return VECTORS, vectors.reshape(len(vectors), -1)
+
+
+def _batches(problems: Problems) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Problems with equally many candidates, (batch,), and those candidates, (batch, count).
+
+    The graph can't tell apart sentences with one vector, and takes the first. So candidates go in
+    the order of their text's hash, which says nothing of which is right.
+    """
+    lots = np.array([hashlib.sha256(text.encode()).hexdigest()[:16] for text in problems.sentences])
+    counts = problems.present.sum(axis=1)
+    for count in np.unique(counts):
+        alike = np.flatnonzero(counts == count)
+        for rows in np.split(alike, range(_BATCH, len(alike), _BATCH)):
+            offered = problems.candidates[rows, :count]
+            yield rows, np.take_along_axis(offered, lots[offered].argsort(axis=1), axis=1)

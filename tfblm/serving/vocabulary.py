@@ -1,0 +1,65 @@
+"""The word vectors that go into a gender export."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfblm.encoders.word_vectors import listed_words, load_vectors
+from tfblm.errors import InputError
+from tfblm.files import PathLike, sha256
+from tfblm.gender.corpus_vectors import load_corpus_vectors
+from tfblm.gender.variants import Variant
+from tfblm.tables import read_table
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """`rows` index `vectors`, (rows, width). Of words that differ only in case, the first leads."""
+
+    rows: dict[str, int]
+    vectors: np.ndarray
+
+
+def read_vocabulary(
+    run: Path, record: dict[str, Any], name: str, moved: PathLike | None, limit: int
+) -> Vocabulary:
+    """The first `limit` words of the vectors called `name`, and the nouns that the run tested."""
+    table = read_table(run / "predictions.csv", lambda columns: "lemma" in columns, "lemma")
+    nouns = {cells[table.columns.index("lemma")] for _, cells in table.rows}
+    file = _unchanged(record, name, moved)
+    if record["study"] != "gender-ablation":
+        words = _chosen(listed_words(file), limit, nouns)
+        rows = {word: row for row, word in enumerate(words)}
+        return Vocabulary(rows, load_vectors(file, words).vectors)
+
+    raw, found = map(load_corpus_vectors, (_unchanged(record, "raw", None), file))
+    assert raw and found
+    words = _chosen(raw.rows, limit, nouns)
+    # No op stems, so each word is pointed at its stem's row beforehand.
+    stemmer = record["settings"]["stemmer"] if name.endswith("stemmed") else None
+    forms = zip(words, Variant(stemmer=stemmer).apply(words), strict=True)
+    rows = {word: found.rows[form] for word, form in forms if form in found.rows}
+    used, places = np.unique(list(rows.values()), return_inverse=True)
+    return Vocabulary(dict(zip(rows, places.tolist(), strict=True)), found.vectors[used])
+
+
+def _chosen(words: Iterable[str], limit: int, nouns: Collection[str]) -> list[str]:
+    """Files list words by falling frequency."""
+    kept = (word for rank, word in enumerate(words) if rank < limit or word.lower() in nouns)
+    return list(dict.fromkeys(filter(None, kept)))
+
+
+def _unchanged(record: dict[str, Any], name: str, moved: PathLike | None) -> Path:
+    """Other vectors lie in another space, where the probe would answer nonsense."""
+    original = Path(record["settings"]["vectors"][name])
+    file = Path(moved or original)
+    if not file.is_file() or sha256(file) != record["data"][str(original)]:
+        raise InputError(
+            f"{'differs from the' if file.is_file() else 'no such file of'} vectors that the run "
+            "read; give their place with --vectors, or export without words by --no-text",
+            file,
+        )
+    return file
