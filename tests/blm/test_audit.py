@@ -59,6 +59,13 @@ def test_each_flaw_is_found(cli, tmp_path):
     assert flaws(tfblm.inspect("set")) >= {"families", "duplicates", "position", "given_split"}
 
 
+def test_intervals_cover_the_mean_with_only_three_families():
+    rng, groups = np.random.default_rng(0), np.arange(3)
+    ends = np.array([interval(rng.normal(0, 0.1, 3), groups, seed) for seed in range(40)])
+    assert ((ends[:, 0] < 0) & (ends[:, 1] > 0)).sum() >= 36
+    assert interval(np.ones(5), np.zeros(5), 0) == (-1, 1)
+
+
 def test_intervals_cover_the_mean_when_families_succeed_together():
     rng, covered, singly = np.random.default_rng(0), 0, 0
     groups = np.repeat(range(30), 10)

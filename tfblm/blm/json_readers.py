@@ -1,10 +1,11 @@
 """BLM problems in JSON: GenBench's lines, and the authors' folders of parallel arrays."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, Field, StrictInt, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from tfblm.blm.cells import marks
 from tfblm.blm.problems import Record
@@ -18,7 +19,7 @@ T = TypeVar("T")
 
 class _Line(BaseModel):
     input: str
-    target: StrictInt | str
+    target: int | str
     target_options: list[str] = Field(min_length=2)
 
 
@@ -29,11 +30,11 @@ _MARKS: TypeAdapter[Any] = TypeAdapter(list[list[str | bool | int | float]])
 
 def read_lines(path: Path) -> Iterator[Record]:
     """`input` is the context, joined by </s>. `target` is the right option, or its index."""
-    for line, text in enumerate(read_text(path).split("\n"), 1):
+    for line, text in enumerate(io.StringIO(read_text(path), newline=None), 1):
         if text.strip():
             item = _checked(_LINE, parse_json(text, path, line), path, line)
             options = item.target_options
-            right = [item.target in (i, option) for i, option in enumerate(options)]
+            right = [item.target in (i, str(i), option) for i, option in enumerate(options)]
             context = item.input.strip().removesuffix("</s>").split("</s>")
             yield Record(path, line, context, options, right, [""] * len(options))
 
@@ -70,5 +71,5 @@ def _checked(form: TypeAdapter[T], value: object, path: Path, line: int | None =
         return form.validate_python(value)
     except ValidationError as error:
         first = error.errors()[0]
-        where = "".join(f"[{key!r}]" for key in first["loc"][:2]) or "the top level"
+        where = "".join(f"[{key!r}]" for key in first["loc"][:2] if key != "int") or "the top level"
         raise InputError(f"at {where}: {first['msg'].lower()}", path, line) from None

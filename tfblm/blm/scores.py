@@ -87,11 +87,12 @@ def _score(
         overlap(experiment.problems, split.seen, part)
         for split, part in zip(experiment.splits, test.rows, strict=True)
     ]
+    low, high = interval(earned, groups, seed, weight)
     return Score(
         name=test.name,
         accuracy=float(np.mean(runs)),
         std=float(np.std(runs, ddof=1)) if len(runs) > 1 else 0.0,
-        interval=interval(earned, groups, seed, weight),
+        interval=(max(low, 0.0), high),
         runs=tuple(runs),
         problems=round(sizes.mean()),
         overlap=float(np.mean(overlaps)),
