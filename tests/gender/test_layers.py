@@ -54,6 +54,8 @@ def test_gender_is_found_in_the_layer_and_the_forms_that_have_it(cli):
     assert second["breakdown"]["Number=Plur"]["accuracy"] < 0.5
     with Path("run/predictions.csv").open() as file:
         assert len({(row["lemma"], row["fold"]) for row in csv.DictReader(file)}) == 150
+    page = Path(cli("report", "run", "--json").json["path"]).read_text()
+    assert f"{second['accuracy']:.3f}" in page and "learned: layer-1" in page
 
 
 def test_a_bare_lemma_has_no_context():

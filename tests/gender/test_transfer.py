@@ -159,6 +159,8 @@ def test_the_summary_shows_baselines_and_controls(cli):
     assert outcome.code == 0
     for part in ("majority", "less chance", "a -> b", "selectivity", "spelling alone"):
         assert part in outcome.out
+    page = Path(cli("report", *Path("runs").iterdir(), "--json").json["path"]).read_text()
+    assert "selectivity" in page and "Balanced accuracy" in page
 
 
 def test_real_languages(real_data):

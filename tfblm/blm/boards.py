@@ -90,12 +90,17 @@ def _learned(fitter: "Fitter") -> Points | None:
 
 
 def _grids(fitter: "Fitter") -> dict[str, np.ndarray]:
-    """The first tested problem: a row for each view, across its context and then its answer."""
+    """A row for each view: across the first tested problem, and a projection's directions."""
     experiment = fitter.experiment
     problems, row = experiment.problems, experiment.tests[0].rows[0][0]
     sentences = [*problems.context[row], problems.candidates[row, problems.answer[row]]]
     grids = fitter.table[sentences].reshape(len(sentences), -1, *experiment.design.grid)
-    return {
+    images = {
         "grids/context and answer": grids.swapaxes(0, 1),
         "grids/less their mean": (grids - grids.mean(axis=0)).swapaxes(0, 1),
     }
+    for weight in fitter.probe.non_trainable_weights:
+        if len(weight.shape) == 2 and weight.shape[0] == fitter.table.shape[1]:
+            directions = weight.numpy().T.reshape(-1, *grids.shape[1:])
+            images["kernels/projection"] = directions.swapaxes(0, 1)
+    return images

@@ -76,12 +76,13 @@ def _scores(record: Record, scores: list[tuple[str, Record]]) -> Section:
         trained = Path(record["settings"]["data"] or "built-in set").name
         row = {name: score["accuracy"] for name, score in scores}
         figure = plots.heat_map({trained: row}, "trained on", "tested on")
+    held_out = "the data's own test part" if result["held_out"] == "given" else result["held_out"]
     plain = ("problems", "overlap", "chance", "answer_only")
     return Section(
         "Accuracy",
         f"{result['probe']}, with {result['parameters']:,} parameters, trained and validated on "
         f"{result['train_size']:,} problems in {runs} run{'s' * (runs > 1)}. Held out: "
-        f"{result['held_out']}. Low and high bound a 95% interval over lexical families. Overlap "
+        f"{held_out}. Low and high bound a 95% interval over lexical families. Overlap "
         "is the share of the tested sentences that training saw.",
         figure,
         Table(
@@ -97,7 +98,7 @@ def _worst(path: Path, names: dict[str, str]) -> Iterator[Section]:
         return
     table = read_table(path, list(worst.COLUMNS).__eq__, ", ".join(worst.COLUMNS))
     rows = [
-        (f"{names.get(test, test)}\n{file}:{line}", context, answer, choice, kind, float(margin))
+        (f"{names.get(test, test)}, {file}:{line}", context, answer, choice, kind, float(margin))
         for _, (test, file, line, context, answer, choice, kind, margin) in table.rows
     ]
     if rows:
@@ -106,4 +107,5 @@ def _worst(path: Path, names: dict[str, str]) -> Iterator[Section]:
             "For each test set, those in which a wrong candidate outscores the answer by the "
             "widest margin, in the mean over runs. A wrong label in the data often shows up here.",
             table=Table(["problem", "context", "answer", "picked", "kind", "margin"], rows),
+            stacked=True,
         )

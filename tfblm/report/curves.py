@@ -111,7 +111,7 @@ def _on(points: Sequence[Record], test: int) -> list[Record]:
 
 
 def score_line(label: str, x: list[int], scores: Sequence[Record], colour: str) -> Line:
-    band = [[max(0, end) for end in score["interval"]] for score in scores]
+    band = [[min(max(0, end), 1) for end in score["interval"]] for score in scores]
     return Line(label, x, [score["accuracy"] for score in scores], colour, band)
 
 

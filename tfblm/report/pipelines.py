@@ -46,6 +46,7 @@ def _figures(result: Record) -> Section:
         f"This run departs from the definition: {name} is {value}."
         for name, value in result["changes"].items()
     ]
+    flaws = [f"Found on inspecting {n}: {f}" for n, own in result["flaws"].items() for f in own]
     return Section(
         "Results",
         result["note"],
@@ -53,7 +54,7 @@ def _figures(result: Record) -> Section:
             [key.replace("_", " ") for key in keys],
             [[figure[key] for key in keys] for figure in result["figures"]],
         ),
-        warnings=changes + [f"{n}: {flaw}" for n, own in result["flaws"].items() for flaw in own],
+        warnings=changes + flaws,
     )
 
 

@@ -97,7 +97,7 @@ def lines(
         if log:
             ax.set_xscale("log")
             # The last size is all that there is, and may lie right next to the one before it.
-            ticks = [x for x in ticks if x == ticks[-1] or x < ticks[-1] / 1.5]
+            ticks = [x for x in ticks if x in (ticks[0], ticks[-1]) or x < ticks[-1] / 1.5]
         ticks = ticks[:: ceil(len(ticks) / 14)]
         ax.set_xticks(ticks, [f"{x:,}" for x in ticks])
         ax.minorticks_off()
@@ -121,8 +121,10 @@ def heat_map(
     columns = list(dict.fromkeys(column for row in cells.values() for column in row))
     values = np.array([[row.get(column, np.nan) for column in columns] for row in cells.values()])
     names = [_short(name, 36) for name in cells]
-    width = 1.0 + 0.07 * max(map(len, names)) + 1.05 * len(columns)
-    figure = Figure((min(width, 1.3 * WIDTH), 0.75 + 0.32 * len(cells)), layout="constrained")
+    heads = [textwrap.wrap(_short(name, 36), 14, break_long_words=False) for name in columns]
+    cell = max([0.8, *(0.07 * len(line) for head in heads for line in head)])
+    width = 0.7 + 0.07 * max(map(len, names)) + cell * len(columns)
+    figure = Figure((width, 0.75 + 0.32 * len(cells)), layout="constrained")
     ax = figure.subplots()
     scale: Any = {} if floor is None else {"vmin": floor, "vmax": 1}
     mesh: Any = ax.pcolormesh(values, cmap="Blues", edgecolors="white", lw=1.5, **scale)
@@ -130,8 +132,7 @@ def heat_map(
         if np.isfinite(value):
             ink = "white" if mesh.norm(value) > 0.55 else "black"
             ax.text(column + 0.5, row + 0.5, f"{value:.3f}", ha="center", va="center", color=ink)
-    heads = [textwrap.fill(_short(name, 42), 14) for name in columns]
-    ax.set_xticks(np.arange(len(columns)) + 0.5, heads, fontsize=8)
+    ax.set_xticks(np.arange(len(columns)) + 0.5, map("\n".join, heads), fontsize=8)
     ax.set_yticks(np.arange(len(names)) + 0.5, names, fontsize=8)
     ax.set(xlabel=across, ylabel=down)
     ax.invert_yaxis()

@@ -28,7 +28,8 @@ class Table:
 class Section:
     """`title` names its files too. All text is plain: each format escapes it for itself.
 
-    A `folded` table takes a click to see, as does a long one under a figure.
+    A `folded` table takes a click to see, as does a long one under a figure. A `stacked` one has
+    long texts, which the page sets one below the other.
     """
 
     title: str
@@ -37,6 +38,7 @@ class Section:
     table: Table | None = None
     warnings: Sequence[str] = ()
     folded: bool = False
+    stacked: bool = False
 
     def under(self, heading: str) -> "Section":
         return replace(self, title=f"{heading}: {self.title[0].lower()}{self.title[1:]}")

@@ -66,7 +66,7 @@ def picture_of(tiles: np.ndarray) -> Any:
     shades = np.rint(127 * np.clip(tiles / (np.quantile(abs(tiles), 0.99) or 1), -1, 1) + 127)
     framed = np.pad(shades, ((0, 0), (0, 0), (0, 1), (0, 1)), constant_values=255)
     rows = framed.swapaxes(1, 2).reshape(len(framed) * framed.shape[2], -1)[:-1, :-1]
-    zoom = max(1, 600 // max(rows.shape))
+    zoom = max(1, 1100 // max(rows.shape))
     picture = Image.fromarray(rows.astype(np.uint8).repeat(zoom, 0).repeat(zoom, 1))
     ramp = [
         np.interp(range(255), (0, 127, 254), ends) for ends in np.array([_BLUE, _WHITE, _RED]).T
