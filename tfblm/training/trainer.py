@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
+from unittest.mock import patch
 
 import numpy as np
 
@@ -93,7 +95,10 @@ class Trainer:
 
     def _restart(self, seed: int) -> None:
         keras.utils.set_random_seed(seed)
-        fresh = keras.models.clone_model(self.probe)
+        # Keras draws its initialisers' seeds from Python's shared generator. Other threads, such
+        # as a Dask worker's, draw from that too, so it gets one of its own meanwhile.
+        with patch("keras.src.random.seed_generator.python_random", Random(seed), create=True):
+            fresh = keras.models.clone_model(self.probe)
         # Other weights may hold preprocessing that the caller has set, so they stay.
         kept = {id(weight) for weight in self.probe.non_trainable_weights}
         for variable, value in zip(self.probe.variables, fresh.variables, strict=True):
