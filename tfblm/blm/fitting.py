@@ -59,6 +59,13 @@ class Fitter:
         layer.set_weights(weights)
         self.trainer.set_table(project(self.table, *weights))
 
+    def load(self, file: Path) -> None:
+        """Take a saved run's weights, in place of fitting it again."""
+        self.probe.load_weights(file)
+        if self._projects:
+            weights = self.probe.get_layer("projection").get_weights()
+            self.trainer.set_table(project(self.table, *weights))
+
     def scores(self, run: int, problems: Problems) -> list[np.ndarray]:
         """A (problems, candidates) array for each test set."""
         tested = (examples_of(problems.take(test.rows[run])) for test in self.experiment.tests)

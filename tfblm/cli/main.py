@@ -4,7 +4,20 @@ import sys
 
 import typer
 
-from tfblm.cli import ablation, blm, embed, fetch, gender, generate, tune
+from tfblm.cli import (
+    ablation,
+    blm,
+    embed,
+    fetch,
+    gender,
+    generate,
+    pipeline,
+    report,
+    sentences,
+    serving,
+    sweep,
+    tune,
+)
 from tfblm.errors import InputError
 
 app = typer.Typer(
@@ -17,10 +30,17 @@ app = typer.Typer(
 app.command()(blm.run)
 app.command()(blm.inspect)
 app.command()(blm.compare)
+app.command()(sweep.sweep)
+app.command()(sweep.curve)
+app.command()(report.report)
 app.command()(embed.embed)
+app.command()(sentences.sentences)
 app.command()(generate.generate)
 app.command()(fetch.fetch)
+app.command()(serving.export)
+app.command()(serving.predict)
 app.command()(tune.tune)
+app.command()(pipeline.pipeline)
 gender.app.command()(ablation.ablation)
 gender.app.command("tune")(tune.gender_tune)
 app.add_typer(gender.app, name="gender")

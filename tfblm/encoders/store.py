@@ -19,7 +19,7 @@ from tfblm.progress import progress
 from tfblm.text import normalise
 
 FORMAT = 1
-_SHARD_ROWS = 512
+SHARD_ROWS = 512
 
 
 def embed_sentences(
@@ -77,7 +77,7 @@ def _cached(
                     table[missing[positions]] = vectors
                     unsaved.extend(missing[positions])
                     advance(len(positions))
-                    if len(unsaved) >= _SHARD_ROWS:
+                    if len(unsaved) >= SHARD_ROWS:
                         save(unsaved)
             finally:
                 if unsaved:

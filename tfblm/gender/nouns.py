@@ -86,8 +86,7 @@ def read_nouns(paths: Paths, gender_map: Mapping[str, str] | None = None) -> Nou
     `gender_map`, such as {"Masc": "Com", "Fem": "Com"}, applies before conflicts are judged.
     """
     given = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    formats = (*treebank.FORMATS, *tables.FORMATS)
-    files = tuple(dict.fromkeys(file for path in given for file in find_files(path, formats)))
+    files = tuple(dict.fromkeys(file for path in given for file in noun_files(path)))
     renamed = {gender_name(old): gender_name(new) for old, new in (gender_map or {}).items()}
 
     marked: dict[str, set[str]] = defaultdict(set)
@@ -123,6 +122,10 @@ def read_nouns(paths: Paths, gender_map: Mapping[str, str] | None = None) -> Nou
         raise InputError(f"no noun with one gender in {', '.join(map(str, given))}{why}")
     found = tuple(occurrences[lemma] for lemma in genders)
     return Nouns(tuple(genders), tuple(genders.values()), found, dict(dropped), files, capitals > 0)
+
+
+def noun_files(path: Path) -> list[Path]:
+    return find_files(path, (*treebank.FORMATS, *tables.FORMATS))
 
 
 def lemma_key(word: str) -> str:

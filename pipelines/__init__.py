@@ -1,0 +1,1 @@
+"""Ready pipeline definitions. They are installed as `tfblm.pipelines`."""

@@ -1,0 +1,231 @@
+"""The components of a BLM study. Each calls what `tfblm run`, `tune` or `inspect` calls."""
+
+import shutil
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from tfblm.blm.audit import inspect
+from tfblm.blm.experiment import prepare, tested_part
+from tfblm.blm.generator import generate
+from tfblm.blm.picks import credit
+from tfblm.blm.readers import read_problems
+from tfblm.blm.settings import Settings
+from tfblm.blm.study import Trained, evaluate, settings_from, train
+from tfblm.encoders.protocol import TextError, View
+from tfblm.encoders.registry import load_sentence_encoder
+from tfblm.encoders.store import SHARD_ROWS, embed_sentences
+from tfblm.errors import InputError
+from tfblm.files import read_json
+from tfblm.pipeline.artifacts import Step, Store, write_json
+from tfblm.pipeline.inputs import Files, Model
+from tfblm.runs import RunFolder
+from tfblm.tuning.blm import BlmStudy, tune
+
+if TYPE_CHECKING:
+    from tfblm.blm.fitting import Fitter
+
+FIRST_RUN = "run-1"
+
+
+@dataclass(frozen=True)
+class Examples(Step):
+    """A set of problems, read from files or generated with these options, and its audit.
+
+    Its sentences are listed in shards: those of "all" problems, and of any part marked "tested".
+    """
+
+    source: Files | dict[str, Any]
+
+    def path(self, store: Store) -> Path:
+        given = isinstance(self.source, Files) and self.source.unchanged()
+        return given[0] if given else store.folder(self) / "problems.csv"
+
+    def run(self, store: Store) -> dict[str, Any]:
+        if isinstance(self.source, dict):
+            generate(self.path(store), **self.source)
+        problems = read_problems(self.path(store))
+        shards = {}
+        tested = tested_part(problems)
+        parts = {"all": problems} | ({"tested": tested} if len(tested) < len(problems) else {})
+        for part, kept in parts.items():
+            used = np.unique(kept.sentences_in(np.arange(len(kept))))
+            texts = [kept.sentences[row] for row in used]
+            starts = range(0, len(texts), SHARD_ROWS)
+            for number, start in enumerate(starts):
+                write_json(self.shard(store, part, number), texts[start : start + SHARD_ROWS])
+            shards[part] = len(starts)
+        return {"shards": shards, "audit": inspect(self.path(store))}
+
+    def shard(self, store: Store, part: str, number: int) -> Path:
+        return store.folder(self) / part / f"{number}.json"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A study's inputs, and its other `options` as `tfblm.run` or `tfblm.tune` takes them."""
+
+    data: Examples
+    tests: tuple[Examples, ...]
+    model: Model
+    options: dict[str, Any]
+
+    def arguments(self, store: Store) -> dict[str, Any]:
+        paths = {"data": self.data.path(store), "test": [test.path(store) for test in self.tests]}
+        return self.options | paths | {"encoder": self.model.name}
+
+    def fitter(self, store: Store, **changes: Any) -> "Fitter":
+        contents = (self.model.identity, self.data.key, *(test.key for test in self.tests))
+        return _fitter(settings_from(**self.arguments(store) | changes), contents)
+
+
+@lru_cache(maxsize=1)
+def _fitter(settings: Settings, contents: tuple[str, ...]) -> "Fitter":
+    """Runs of one study share a compiled probe. `contents` tells an edited file from its past."""
+    from tfblm.blm.fitting import Fitter
+
+    experiment = prepare(settings, Path())
+    return Fitter(experiment, experiment.embed())
+
+
+@dataclass(frozen=True)
+class Validation(Step):
+    """Whether the settings fit the data and the encoder. It loads no weights."""
+
+    setup: Setup
+    tuned: bool
+
+    def run(self, store: Store) -> dict[str, Any]:
+        arguments = self.setup.arguments(store)
+        if self.tuned:
+            return {"views": BlmStudy(**arguments).settings["views"]}
+        return {"views": prepare(settings_from(**arguments), Path()).views}
+
+
+@dataclass(frozen=True)
+class Embedding(Step):
+    """One shard of sentences, put in the embedding cache.
+
+    The cache saves so many at once, so a kill can't change which sentences share a batch.
+    """
+
+    examples: Examples
+    part: str
+    number: int
+    model: Model
+    precision: str
+    views: tuple[View, ...]
+
+    def run(self, store: Store) -> dict[str, Any]:
+        texts = read_json(self.examples.shard(store, self.part, self.number))
+        try:
+            embed_sentences(_encoder(self.model, self.precision), texts, self.views)
+        except TextError as error:
+            place = read_problems(self.examples.path(store)).place_of(error.text)
+            raise InputError(str(error), *place) from None
+        return {"sentences": len(texts)}
+
+
+@lru_cache(maxsize=1)
+def _encoder(model: Model, precision: str) -> Any:
+    return load_sentence_encoder(model.name, precision)
+
+
+@dataclass(frozen=True)
+class Tuner(Step):
+    """A search, with its winner trained and tested in best/."""
+
+    setup: Setup
+    method: dict[str, Any]
+    embeddings: tuple[Embedding, ...]
+    resumes = True
+
+    def run(self, store: Store) -> dict[str, Any]:
+        found = tune(out=store.folder(self), **self.setup.arguments(store), **self.method)
+        return {"run": "best", "accuracy": {FIRST_RUN: found.score}, "best": found.best}
+
+
+@dataclass(frozen=True)
+class Trainer(Step):
+    """One run. It knows no other test set, and doesn't depend on how many `runs` there are."""
+
+    setup: Setup
+    number: int
+    embeddings: tuple[Embedding, ...]
+    runs: int = field(compare=False)
+
+    def run(self, store: Store) -> dict[str, Any]:
+        from tfblm.blm.fitting import examples_of
+
+        fitter = self.setup.fitter(store, runs=self.runs)
+        facts = vars(train(fitter, self.number, RunFolder(store.folder(self))))
+        experiment = fitter.experiment
+        problems = experiment.problems.take(experiment.splits[self.number].validation)
+        scores = fitter.trainer.predict(examples_of(problems))["scores"]
+        return {
+            "trained": {name: fact for name, fact in facts.items() if name != "scores"},
+            "validation_accuracy": credit(problems, scores).mean(),
+        }
+
+
+@dataclass(frozen=True)
+class Controls(Step):
+    """Each control's scores, in controls.safetensors as "NAME RUN TEST"."""
+
+    setup: Setup
+    embeddings: tuple[Embedding, ...]
+
+    def run(self, store: Store) -> dict[str, Any]:
+        from tfblm.blm.controls import run_controls
+
+        experiment = prepare(settings_from(**self.setup.arguments(store)), Path())
+        scored = run_controls(experiment, experiment.embed())
+        tensors = {
+            f"{name} {run} {test}": np.ascontiguousarray(scores)
+            for name, runs in scored.items()
+            for run, tests in enumerate(runs)
+            for test, scores in enumerate(tests)
+        }
+        save_file(tensors, store.folder(self) / "controls.safetensors")
+        return {"names": list(scored)}
+
+    def scored(self, store: Store, runs: int) -> dict[str, list[list[np.ndarray]]]:
+        tensors = load_file(store.folder(self) / "controls.safetensors")
+        tests = range(len(self.setup.tests) + 1)
+        return {
+            name: [[tensors[f"{name} {run} {test}"] for test in tests] for run in range(runs)]
+            for name in store.output(self)["names"]
+        }
+
+
+@dataclass(frozen=True)
+class Evaluator(Step):
+    """The trained runs on every test set. Its folder is the one that `tfblm run` would write."""
+
+    setup: Setup
+    trainers: tuple[Trainer, ...]
+    controls: Controls | None
+    embeddings: tuple[Embedding, ...]
+
+    def run(self, store: Store) -> dict[str, Any]:
+        folder, runs = RunFolder(store.folder(self)), []
+        # With no other test set, this is the trainers' own fitter, already compiled.
+        fitter = self.setup.fitter(store, controls=False)
+        experiment = fitter.experiment
+        for number, trainer in enumerate(self.trainers):
+            for part in ("weights", "logs"):
+                shutil.copytree(
+                    store.folder(trainer) / part, folder.path / part, dirs_exist_ok=True
+                )
+            fitter.load(folder.weights(f"run-{number + 1}"))
+            scores = fitter.scores(number, experiment.problems)
+            runs.append(Trained(scores, **store.output(trainer)["trained"]))
+        controls = self.controls.scored(store, len(runs)) if self.controls else {}
+        settings = replace(experiment.settings, controls=self.setup.options.get("controls", False))
+        evaluate(replace(experiment, settings=settings), runs, controls, folder)
+        accuracy = store.output(self.trainers[0])["validation_accuracy"]
+        return {"run": ".", "accuracy": {FIRST_RUN: accuracy}}

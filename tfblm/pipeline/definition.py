@@ -1,0 +1,165 @@
+"""Reading a pipeline's TOML file. docs/pipelines.md describes the format."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from importlib import resources
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from tfblm.blm.generator import generate
+from tfblm.errors import InputError
+from tfblm.files import PathLike, read_text
+from tfblm.pipeline.blm import Blm
+from tfblm.pipeline.gender import GENDER
+from tfblm.pipeline.inputs import Input
+from tfblm.pipeline.options import checked, hints_of, require_known, table_at, typed
+from tfblm.pipeline.pusher import check_push
+from tfblm.pipeline.studies import Study
+
+KINDS: dict[str, type[Study]] = {Blm.kind: Blm, **GENDER}
+MAX_STUDIES = 1000
+
+Published = dict[tuple[str, str, str], tuple[float, float | None]]
+"""A figure and its spread, by study, what was tested and measure."""
+
+_TOP = {"title": str, "note": str, "measures": list[str]}
+_TOP |= dict.fromkeys(("inputs", "studies", "published"), dict)
+_INPUT = {"about": str, "path": str | list[str], "generate": dict}
+_GENERATE = hints_of(generate, "out", "overwrite", "phenomenon", "lexicon")
+
+
+@dataclass(frozen=True)
+class Definition:
+    file: Path
+    title: str
+    note: str
+    measures: list[str]
+    inputs: dict[str, Input]
+    studies: list[Study]
+    published: Published
+
+
+def ready() -> dict[str, Path]:
+    """The definitions that come with tfblm, by name."""
+    files = sorted(map(str, resources.files("tfblm.pipelines").iterdir()))
+    return {file.stem: file for file in map(Path, files) if file.suffix == ".toml"}
+
+
+def read_definition(name: PathLike, changes: Mapping[str, Any]) -> Definition:
+    """`name` is a ready definition's or a file's. `changes` replace settings of its studies."""
+    file = ready().get(str(name).lower(), Path(name))
+    if not file.is_file():
+        raise InputError(f"no such file, nor one of the pipelines {', '.join(ready())}", file)
+    text = read_text(file)
+    try:
+        return _parse(file.resolve(), tomllib.loads(text), changes)
+    except (InputError, tomllib.TOMLDecodeError) as error:
+        raise InputError(str(error), Path(name)) from None
+
+
+def _parse(file: Path, raw: dict[str, Any], changes: Mapping[str, Any]) -> Definition:
+    top = checked("", raw, _TOP)
+    inputs = {
+        name: _input(f"inputs.{name}", table, file.parent)
+        for name, table in top.get("inputs", {}).items()
+    }
+    tables, measures = top.get("studies", {}), top.get("measures", ["accuracy"])
+    studies = _studies(tables, inputs)
+    known = dict.fromkeys(measure for study in studies for measure in study.measures)
+    for measure in measures:
+        require_known("measures", measure, known, "measure")
+    # Before the changes, which may drop studies that have published figures.
+    published = dict(_published(top.get("published", {}), studies, measures))
+    if changes:
+        studies = _studies(_changed(tables, changes), inputs)
+    title, note = top.get("title", file.stem), " ".join(top.get("note", "").split())
+    return Definition(file, title, note, measures, inputs, studies, published)
+
+
+def _input(key: str, table: Any, folder: Path) -> Input:
+    given = checked(key, table, _INPUT)
+    paths, options = given.get("path", []), given.get("generate")
+    if options is not None:
+        if paths:
+            raise InputError(f"{key}: has both `path` and `generate`")
+        options = checked(f"{key}.generate", options, _GENERATE)
+    paths = [paths] if isinstance(paths, str) else paths
+    found = tuple((folder / Path(path).expanduser()).absolute() for path in paths)
+    return Input(given.get("about", ""), found, options)
+
+
+def _studies(tables: dict[str, Any], inputs: dict[str, Input]) -> list[Study]:
+    if not tables:
+        raise InputError("studies: missing; a definition needs a table such as [studies.first]")
+    studies: dict[str, Study] = {}
+    for name, table in tables.items():
+        for study in _expand(name, table):
+            if studies.setdefault(study.name, study) is not study:
+                raise InputError(f"{study.key}.each: gives the study {study.name!r} twice")
+            study.check()
+            for option, names in study.needs().items():
+                for needed in names:
+                    require_known(f"{study.key}.{option}", needed, inputs, "input")
+            if study.push is not None:
+                check_push(study)
+    return list(studies.values())
+
+
+def _expand(name: str, table: Any) -> Iterator[Study]:
+    """A study for each combination of the values in `each`, named by those values."""
+    key = f"studies.{name}"
+    fixed = dict(table_at(key, table))
+    require_known(f"{key}.kind", str(kind := fixed.pop("kind", Blm.kind)), KINDS, "kind")
+    each, push = table_at(f"{key}.each", fixed.pop("each", {})), fixed.pop("push", None)
+    for option, values in each.items():
+        if not isinstance(values, list) or not values:
+            raise InputError(f"{key}.each.{option}: must be a list of values, not {values!r}")
+        if option in fixed:
+            raise InputError(f"{key}.{option}: is also in `each`")
+    if prod(map(len, each.values())) > MAX_STUDIES:
+        raise InputError(f"{key}.each: more than the limit of {MAX_STUDIES} combinations")
+    hints, required = KINDS[kind].hints, [k for k in KINDS[kind].required if k not in each]
+    fixed = checked(key, fixed, hints, required)
+    for values in product(*each.values()):
+        varied = checked(f"{key}.each", dict(zip(each, values, strict=True)), hints)
+        yield KINDS[kind](" ".join([name, *map(str, values)]), key, fixed | varied, varied, push)
+
+
+def _changed(tables: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A change's key is "epochs" or "push.to" for every table that takes it, or "TABLE.epochs"."""
+    tables = deepcopy(tables)
+    for key, value in changes.items():
+        path = key.split(".")
+        chosen = [tables[path.pop(0)]] if path[0] in tables and path[1:] else tables.values()
+        takes = [(t, {"push", *KINDS[t.get("kind", Blm.kind)].hints}) for t in chosen]
+        known = sorted({name for _, names in takes for name in names})
+        require_known(f"the change {key}", path[0], known, "setting")
+        for table in (table for table, names in takes if path[0] in names):
+            if len(path) == 1 and path[0] in table.get("each", {}):
+                table["each"][path[0]] = value if isinstance(value, list) else [value]
+                continue
+            for part in path[:-1]:
+                table = table_at(f"the change {key}", table.setdefault(part, {}))
+            table[path[-1]] = value
+    return tables
+
+
+def _published(
+    tables: dict[str, Any], studies: list[Study], measures: list[str]
+) -> Iterator[tuple[tuple[str, str, str], tuple[float, float | None]]]:
+    named = {study.name: study for study in studies}
+    for measure, rows in tables.items():
+        require_known("published", measure.partition(":")[0], measures, "measure")
+        for name, row in table_at(f"published.{measure}", rows).items():
+            require_known(f"published.{measure}", name, named, "study")
+            key = f'published.{measure}."{name}"'
+            for on, value in table_at(key, row).items():
+                require_known(key, on, named[name].scores_on(), "test")
+                if isinstance(value, list):
+                    yield (name, on, measure), typed(f"{key}.{on}", value, tuple[float, float])
+                else:
+                    yield (name, on, measure), (typed(f"{key}.{on}", value, float), None)
