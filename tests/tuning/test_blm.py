@@ -51,7 +51,7 @@ def test_a_killed_search_ends_as_an_unbroken_one(blm, cli):
     assert outcome(read_back) == outcome(whole) and read_back.scores == whole.scores
     predictions = {Path(out, "best/predictions.csv").read_text() for out in ("whole", "killed")}
     assert len(predictions) == 1
-    assert "Best: latent 5, layer 1" in cli(*command).out
+    assert "Best: layer 1" in cli(*command).out
 
 
 @pytest.mark.parametrize("options", [{}, {"split": "random"}, {"train_size": 20}])

@@ -24,7 +24,7 @@ from tfblm.tuning.space import Fitted, Objective, Values
 
 @dataclass(frozen=True)
 class BlmSearch(Search):
-    """`best` can be passed to `tfblm.run`. `scores` are the winner's, as in that one's result."""
+    """`best` has None for a latent or grid that the probe lacks. `scores` are the winner's."""
 
     scores: tuple[Score, ...] = ()
 
@@ -95,8 +95,7 @@ class BlmStudy:
         experiment = self._experiment(values)
         with new_run(out, "best") as folder:
             result = conduct(experiment, self._table(experiment), folder)
-        best = {"latent": experiment.settings.latent, "grid": None} | values
-        return {"best": best, "scores": result.scores}
+        return {"best": {"latent": None, "grid": None} | values, "scores": result.scores}
 
     def _experiment(self, values: Values) -> Experiment:
         if "grid" in values:

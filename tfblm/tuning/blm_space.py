@@ -63,10 +63,5 @@ def _grids(given: Any, width: int, kernel: int) -> list[str]:
 def _lacking(probe: str) -> set[str]:
     """The settings that this probe doesn't read."""
     entry = PROBES[probe]
-    lacks = {
-        "grid": not entry.options.get("grids"),
-        "kernel": not entry.options.get("grids"),
-        "beta": entry.builder != "published:vae",
-        "latent": entry.builder != "published:vae",
-    }
-    return {name for name, lacked in lacks.items() if lacked}
+    lacking = set() if entry.options.get("grids") else {"grid", "kernel"}
+    return lacking if entry.builder == "published:vae" else lacking | {"latent", "beta"}
