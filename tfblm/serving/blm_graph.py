@@ -22,9 +22,9 @@ def blm_archive(
     trained = load_probe(weights)
     # The losses stay behind, and with them a dual VAE's second decoder. Keras wants every input
     # used, so the accuracy comes along; nothing asks for it, and TensorFlow prunes it.
-    given = [name for name in ("scores", "latent") if name in trained.output]
+    served = [name for name in ("scores", "latent") if name in trained.output]
     model = keras.Model(
-        trained.input, {name: trained.output[name] for name in [*given, "accuracy"]}
+        trained.input, {name: trained.output[name] for name in [*served, "accuracy"]}
     )
 
     def solve(context: Any, candidates: Any) -> Tensors:
@@ -35,7 +35,7 @@ def blm_archive(
         ):
             inputs = {"context": tf.identity(context), "candidates": candidates}
         outputs = model(inputs | {"truth": tf.zeros(tf.shape(candidates)[:2])}, training=False)
-        return {name: outputs[name] for name in given} | choose(outputs["scores"], candidates)
+        return {name: outputs[name] for name in served} | choose(outputs["scores"], candidates)
 
     archive, length, width = Archive(), manifest.sentences, manifest.width
     archive.add(
