@@ -1,6 +1,7 @@
 """Options and output that the commands share."""
 
 import contextlib
+import io
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -39,6 +40,9 @@ def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: 
     if as_json:
         print(to_json(result))
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A console that lacks a letter must not cost the result.
+            sys.stdout.reconfigure(errors="backslashreplace")
         show(result)
 
 
