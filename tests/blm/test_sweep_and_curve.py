@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -31,8 +33,9 @@ def test_a_sweep_encodes_once_and_each_cell_is_a_run(small_bert, problems_file, 
     assert len({str(cell["scores"]) for cell in cells.values()}) > 1
     run = tfblm.run(problems_file, encoder=small_bert, layer=2, pooling="mean", **QUICK).run
     assert cells["mean", 2]["scores"] == read_run(run)["result"]["scores"]
-    with open(result["plot"], "rb") as plot:  # noqa: PTH123
-        assert plot.read(4) == b"\x89PNG"
+    assert Path(result["plot"]).read_bytes().startswith(b"\x89PNG")
+    page = tfblm.write_report(result["run"]).path.read_text()
+    assert f"{result['selected']['held-out']:.3f}" in page and "is selection" in page
 
 
 def test_a_sweep_checks_every_encoder_before_it_starts(small_bert, problems_file, tmp_path):
@@ -54,7 +57,8 @@ def test_each_run_picks_its_cell_without_the_test_part():
 def test_each_point_of_a_curve_is_a_run(small_bert, problems_file, tmp_path, cli):
     other = write_problems(tmp_path / "other.csv", problem_rows(11)[80:])
     given = ("--encoder", small_bert, "--test", other, *FLAGS, "--json")
-    few, every = cli("curve", problems_file, *given).json["points"]
+    few, every = cli("curve", problems_file, *given, "--out=curve").json["points"]
+    assert "Errors by training size" in tfblm.write_report("curve").path.read_text()
     assert (few["train_size"], every["train_size"]) == (50, 72)
     assert [score["name"] for score in few["scores"]] == ["held-out", str(other)]
     assert few["scores"] == cli("run", problems_file, *given, "--train-size", 50).json["scores"]

@@ -1,4 +1,5 @@
 import csv
+import json
 import os
 import re
 import shutil
@@ -138,7 +139,11 @@ def test_a_folder_that_is_no_run(cli, tmp_path):
 
 def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
     monkeypatch.setattr(pipelines, "IN_FULL", 0)
-    one = StudyRun("a i", "blm", studies / "blm", {"data": "i"}, ("i", "ii"), None, None)
+    record = read_run(studies / "blm")
+    record["result"]["scores"][0]["accuracy"], record["result"]["scores"][1]["accuracy"] = 0.9, 0.4
+    Path("own").mkdir()
+    Path("own/run.json").write_text(json.dumps(record))
+    one = StudyRun("a i", "blm", Path("own"), {"data": "i"}, ("i", "ii"), None, None)
     runs = [
         replace(one, push=Push(0.25, 0.9, None)),
         replace(one, name="a ii", varied={"data": "ii"}, tested=("ii", "i")),
@@ -149,10 +154,9 @@ def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
     RunFolder(tmp_path).finish("pipeline", {}, [], result)
 
     sections = {s.title: s for s in pipelines.pipeline_sections(read_run(tmp_path), tmp_path)}
-    own, other = (f"{s['accuracy']:.3f}" for s in read_run(one.run)["result"]["scores"])
     (ax,) = sections["Train by test"].figure.axes
     assert [label.get_text() for label in ax.get_yticklabels()] == ["a: i", "a: ii"]
-    assert [text.get_text() for text in ax.texts] == [own, other, other, own]
+    assert [text.get_text() for text in ax.texts] == ["0.900", "0.400", "0.400", "0.900"]
     (ax,) = sections["Accuracy by train size"].figure.axes
     assert [list(line.get_xdata()) for line in ax.lines] == [[50, 200]] * 2
 

@@ -62,6 +62,7 @@ def sweep(
     from tfblm.report.curves import save_plot
 
     settings = shared_settings(data, options, "encoder", "layer", "pooling")
+    encoders, poolings = ([one] if isinstance(one, str) else one for one in (encoders, poolings))
     if not (encoders and poolings):
         raise InputError("a sweep needs at least one encoder and one pooling")
     with new_run(out, "sweep") as folder:

@@ -52,8 +52,8 @@ def sweep_sections(record: Record, run: Path) -> Iterator[Section]:
         "Choosing a cell",
         f"Best on validation: {encoders[best['encoder']]}, layer {best['layer']}, "
         f"{best['pooling']} ({best['validation']:.3f}). Picking the best cell by its test score is "
-        "selection, and overstates that score. Report the first column, in which each run picks "
-        "a cell by its own validation part.",
+        "selection, and overstates that score. Report the one picked on validation, where each "
+        "run picks a cell by its own validation part.",
         table=Table(
             ["test set", "picked on validation", "picked on test", "answer-only"],
             [
