@@ -61,7 +61,11 @@ def test_the_single_command_gives_the_same_run_with_the_same_controls(rerun, sma
     folder = Path("out", result["studies"][0]["run"])
     names = ("data", "test", "encoder", "probe", "runs", "epochs", "controls")
     tfblm.run(out="single", **{name: read_run(folder)["settings"][name] for name in names})
-    assert read_predictions(folder) == read_predictions("single")
+    for ours, theirs in zip(read_predictions(folder), read_predictions("single"), strict=True):
+        # A trainer projects a table without the other test set, and BLAS rounds by the shape.
+        scores = json.loads(theirs.pop("scores"))
+        assert json.loads(ours.pop("scores")) == pytest.approx(scores, abs=1e-5)
+        assert ours == theirs
     assert read_run(folder)["settings"] == read_run("single")["settings"]
     assert read_run(folder)["result"]["scores"] == read_run("single")["result"]["scores"]
 
