@@ -1,5 +1,6 @@
 """Training an experiment's probe, run by run, and scoring the test sets with it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,10 @@ class Fitter:
         seed = int(np.random.default_rng([settings.seed, run]).integers(2**31))
         train = problems.take(split.train)
         if self._projects:
-            self._project(train, self.experiment.groups[split.train], seed)
+            # A control that withholds the context still gets the best projection: only its solver
+            # is blind. Otherwise it would be too easy to beat.
+            paired = replace(train, context=self.experiment.problems.context[split.train])
+            self._project(paired, self.experiment.groups[split.train], seed)
         return self.trainer.fit(
             examples_of(train),
             examples_of(problems.take(split.validation)),
