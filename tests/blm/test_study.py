@@ -43,7 +43,8 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
     assert record["data"] == {str(path): sha256(path) for path in (problems_file, other)}
     assert record["settings"]["design"]["grid"] == [8, 6]
     assert record["versions"]["keras"] == keras.__version__
-    assert len(list(folder.glob("logs/run-*/*/events.*"))) == 4
+    logs = sorted(file.parent.name for file in folder.glob("logs/run-*/*/events.*"))
+    assert logs == sorted(["train", "validation", "test"] * 2)
 
     predictions = read_predictions(folder)
     credits = [float(row["credit"]) for row in predictions if row["set"] == str(other)]

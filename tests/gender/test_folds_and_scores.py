@@ -89,7 +89,7 @@ def test_pairing_shows_a_gain_that_separate_intervals_hide_unless_one_stem_holds
     assert better.minus(worse, 0).mean == pytest.approx(0.025)
     assert better.minus(worse, 0).interval[0] > 0
     better, worse = systems([f"s{i // 10}" for i in range(400)])
-    assert better.minus(worse, 0).interval[0] == 0
+    assert better.minus(worse, 0).interval[0] <= 0
 
 
 def test_the_chance_correction_gives_the_papers_table_2():

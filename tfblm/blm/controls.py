@@ -26,17 +26,20 @@ def run_controls(experiment: Experiment, table: np.ndarray) -> dict[str, Scored]
             for run in range(settings.runs)
         ]
 
-    def train(name: str, table: np.ndarray, problems: Problems) -> None:
+    def train(
+        name: str, table: np.ndarray, problems: Problems, project_on: Problems | None = None
+    ) -> None:
         fitter, scored[name] = Fitter(experiment, table), []
         for run in range(settings.runs):
-            fitter.fit(run, problems, logs=None, label=f"Control {name},")
+            fitter.fit(run, problems, None, f"Control {name},", project_on)
             scored[name].append(fitter.scores(run, problems))
 
     if (name := "context-withheld") in wanted:
         # Every context sentence becomes one more row of the table: an average one.
         average = table[np.unique(problems.context[experiment.splits[0].train])].mean(axis=0)
         blind = replace(problems, context=np.full_like(problems.context, len(table)))
-        train(name, np.vstack([table, average]), blind)
+        # A projection made without the context would be poor, and the control too easy to beat.
+        train(name, np.vstack([table, average]), blind, project_on=problems)
     if (name := "shuffled-labels") in wanted:
         guesses = np.random.default_rng(settings.seed).integers(problems.present.sum(axis=1))
         train(name, table, replace(problems, answer=guesses))

@@ -1,6 +1,5 @@
 """Training an experiment's probe, run by run, and scoring the test sets with it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,18 +38,25 @@ class Fitter:
         else:
             self.trainer = Trainer(self.probe, table, schedule)
 
-    def fit(self, run: int, problems: Problems, logs: Path | None, label: str) -> Fit:
-        """Train on this run's part of `problems`, which a control may have altered."""
+    def fit(
+        self,
+        run: int,
+        problems: Problems,
+        logs: Path | None,
+        label: str,
+        project_on: Problems | None = None,
+    ) -> Fit:
+        """Train on this run's part of `problems`, which a control may have altered.
+
+        A probe's projection is fitted to that part too, or to the same rows of `project_on`.
+        """
         split, settings = self.experiment.splits[run], self.experiment.settings
         seed = int(np.random.default_rng([settings.seed, run]).integers(2**31))
-        train = problems.take(split.train)
         if self._projects:
-            # A control that withholds the context still gets the best projection: only its solver
-            # is blind. Otherwise it would be too easy to beat.
-            paired = replace(train, context=self.experiment.problems.context[split.train])
+            paired = (project_on or problems).take(split.train)
             self._project(paired, self.experiment.groups[split.train], seed)
         return self.trainer.fit(
-            examples_of(train),
+            examples_of(problems.take(split.train)),
             examples_of(problems.take(split.validation)),
             seed=seed,
             logs=logs,
