@@ -55,6 +55,16 @@ def test_each_distinct_sentence_is_encoded_once():
     assert encoded(["a"], identity="another revision") == ["a"]
 
 
+def test_a_stored_view_is_kept_when_another_is_added():
+    class Drifting(Counting):
+        def encode(self, sentences, views):
+            return ((rows, vectors + 1) for rows, vectors in super().encode(sentences, views))
+
+    stored = embed_sentences(Counting(), ["a"], [CLS])
+    first, again = (embed_sentences(Drifting(), ["b", "a"], [MEAN, CLS]) for _ in range(2))
+    assert np.array_equal(first, again) and np.array_equal(first[1, 1], stored[0, 0])
+
+
 def test_spellings_of_one_sentence_share_a_vector():
     encoder = Counting()
     vectors = embed_sentences(encoder, ["l’été  là", " l'e\u0301te\u0301\u00a0là"], [CLS])

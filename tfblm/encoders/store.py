@@ -60,7 +60,8 @@ def _cached(
     distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     table = np.empty((len(texts), len(folders), width), np.float32)
     found = [_load(folder, distinct, first, table[:, i]) for i, folder in enumerate(folders)]
-    missing = np.sort(first[~np.all(found, axis=0)])
+    stored = np.stack(found, axis=1)[inverse]
+    missing = np.sort(first[~stored[first].all(axis=1)])
 
     def save(rows: list[int]) -> None:
         for i, folder in enumerate(folders):
@@ -74,8 +75,10 @@ def _cached(
         with progress("Encoding", len(missing), "texts") as advance:
             try:
                 for positions, vectors in batches:
-                    table[missing[positions]] = vectors
-                    unsaved.extend(missing[positions])
+                    # A stored view stays: encoded in another batch, it would round differently.
+                    rows = missing[positions]
+                    table[rows] = np.where(stored[rows, :, None], table[rows], vectors)
+                    unsaved.extend(rows)
                     advance(len(positions))
                     if len(unsaved) >= SHARD_ROWS:
                         save(unsaved)
