@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError, safe_open
 
 from tfblm.errors import InputError
 from tfblm.files import open_bytes, read_json, sha256
@@ -127,16 +128,17 @@ class Checkpoint:
         """One weight in float32, by BERT's name for it, such as "embeddings.LayerNorm.bias"."""
         if name not in self:
             raise InputError(f"the model {self.name} has no weight {name}")
-        file, key = self._tensors[name]
-        return np.asarray(file.get_tensor(key), np.float32)
+        # Opened each time, since every page read through an open file stays in memory.
+        path, key = self._tensors[name]
+        with safe_open(path, "numpy") as file:
+            return np.asarray(file.get_tensor(key), np.float32)
 
     def __contains__(self, name: str) -> bool:
         return name in self._tensors
 
     @cached_property
-    def _tensors(self) -> dict[str, tuple[Any, str]]:
+    def _tensors(self) -> dict[str, tuple[Path, str]]:
         import ml_dtypes  # noqa: F401  (It teaches NumPy bfloat16.)
-        from safetensors import SafetensorError, safe_open
 
         paths = self._files(_WEIGHT_FILES, _WEIGHT_FILES)
         if not paths:
@@ -155,7 +157,7 @@ class Checkpoint:
                 name = key
                 for pattern, replacement in _RENAMES.items():
                     name = re.sub(pattern, replacement, name)
-                tensors[name] = file, key
+                tensors[name] = path, key
         return tensors
 
     def _matching(self, patterns: list[str]) -> list[Path]:
