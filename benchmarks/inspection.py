@@ -1,6 +1,6 @@
 """Seconds for `tfblm inspect` on generated type III sets, and for `tfblm --help`.
 
-    python benchmarks/inspection.py [PROBLEMS ...]
+python benchmarks/inspection.py [PROBLEMS ...]
 """
 
 import subprocess
