@@ -124,6 +124,16 @@ def test_an_untrained_twin_differs_and_repeats(small_bert):
     assert error(vectors, encode(encoder, SENTENCES, views)) > 0.5
 
 
+def test_an_untrained_twin_asks_the_hub_for_the_real_commit(small_bert, monkeypatch):
+    asked = set()
+    monkeypatch.setattr("tfblm.encoders.checkpoint._snapshot", lambda name: Path(small_bert))
+    monkeypatch.setattr(
+        "huggingface_hub.snapshot_download", lambda _, revision, **__: asked.add(revision)
+    )
+    encode(load_encoder("some/model").untrained(0), ["the"], [View(1, "mean")])
+    assert asked == {Path(small_bert).name}
+
+
 def test_identity_follows_a_folders_content(small_bert, tmp_path):
     copy = shutil.copytree(small_bert, tmp_path / "copy")
     assert load_encoder(str(copy)).identity == load_encoder(small_bert).identity

@@ -104,7 +104,7 @@ def show_run(result: "Result") -> None:
         print_table(["error", "share"], score.errors.items(), title=score.name)
         if len(score.controls) > 1:
             print_table(
-                ["control", "accuracy", "probe's lead", "95% interval", ""],
+                ["control", "accuracy", "lead", "95% interval", ""],
                 [(name, *_cells(rival)) for name, rival in score.controls.items()],
             )
         if score.overlap > 0.05:

@@ -173,7 +173,7 @@ class Checkpoint:
             try:
                 snapshot_download(
                     repository,
-                    revision=self.revision,
+                    revision=self.folder.name,
                     allow_patterns=patterns,
                     tqdm_class=LateBar,
                 )
