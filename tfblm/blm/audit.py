@@ -1,6 +1,6 @@
 """What a set of problems gives away, found without a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import binom
@@ -111,8 +111,7 @@ def _verdict(sound: bool, if_sound: str, if_not: str) -> Verdict:
 def _random(problems: Problems) -> float | None:
     if len(problems) < 3:
         return None
-    unsplit = replace(problems, part=np.full(len(problems), "", object))
-    splits, _ = make_splits(unsplit, "random", runs=5, seed=0)
+    splits, _ = make_splits(problems.unsplit(), "random", runs=5, seed=0)
     return float(np.mean([overlap(problems, split.seen, split.test) for split in splits]))
 
 

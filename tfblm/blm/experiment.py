@@ -87,9 +87,8 @@ def prepare(settings: Settings, folder: Path) -> Experiment:
         from tfblm.blm.generator import generate
 
         source = generate(folder / "problems.csv", problems=_BUILT_IN_PROBLEMS, overwrite=True).path
-        data = read_problems(source)
         # Split by family instead, so that each run holds out different ones.
-        data = replace(data, part=np.full(len(data), "", object))
+        data = read_problems(source).unsplit()
         settings = replace(settings, epochs=settings.epochs or _BUILT_IN_EPOCHS)
     else:
         source, data = settings.data, read_problems(settings.data)

@@ -77,6 +77,10 @@ class Problems:
     def take(self, rows: np.ndarray) -> "Problems":
         return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
 
+    def unsplit(self) -> "Problems":
+        """The same problems, without the parts that their files gave them."""
+        return replace(self, part=np.full(len(self), "", object))
+
     def place_of(self, sentence: str) -> tuple[Path, int]:
         slots = np.hstack([self.context, self.candidates])
         row = (slots == self.sentences.index(sentence)).any(axis=1).argmax()
