@@ -1,11 +1,10 @@
-"""Finding, reading and safely writing files."""
+"""Finding and reading files."""
 
 import hashlib
 import json
 import lzma
 import os
 import re
-import uuid
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -114,22 +113,3 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
 def sha256(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
-
-
-def require_new(path: Path, overwrite: bool) -> None:
-    if path.is_dir():
-        raise InputError("is a folder; name a file", path)
-    if path.exists() and not overwrite:
-        raise InputError("already exists; choose another name, or pass --overwrite", path)
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A hidden draft to write, which becomes `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}-{path.name}")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

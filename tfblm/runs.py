@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, atomic, read_json, sha256
+from tfblm.files import PathLike, read_json, sha256
 from tfblm.tables import write_table
+from tfblm.writing import atomic
 
 FORMAT = 1
 _LIBRARIES = ("tfblm", "keras", "tensorflow", "jax", "numpy", "transformers", "gensim")

@@ -12,7 +12,8 @@ from pathlib import Path
 from python_calamine import CalamineError, CalamineWorkbook
 
 from tfblm.errors import InputError
-from tfblm.files import atomic, format_of, read_bytes, read_text
+from tfblm.files import format_of, read_bytes, read_text
+from tfblm.writing import atomic
 
 SPREADSHEETS = (".xlsx", ".xls", ".ods")
 FORMATS = (".csv", ".tsv", *SPREADSHEETS)

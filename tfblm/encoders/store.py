@@ -14,9 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.encoders.protocol import Batch, SentenceEncoder, View, Word, WordEncoder
-from tfblm.files import atomic, cache_folder
+from tfblm.files import cache_folder
 from tfblm.progress import progress
 from tfblm.text import normalise
+from tfblm.writing import atomic
 
 FORMAT = 1
 SHARD_ROWS = 512

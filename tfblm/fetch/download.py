@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from tfblm.errors import InputError
 from tfblm.fetch.archives import read_to_end
-from tfblm.files import COMPRESSED, atomic, open_bytes, sha256
+from tfblm.files import COMPRESSED, open_bytes, sha256
 from tfblm.progress import progress
+from tfblm.writing import atomic
 
 ATTEMPTS = 3
 _TIMEOUT = 60

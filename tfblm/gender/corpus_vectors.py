@@ -15,10 +15,11 @@ import Stemmer
 from filelock import FileLock
 
 from tfblm.errors import InputError, require_at_least
-from tfblm.files import atomic, cache_folder, sha256
+from tfblm.files import cache_folder, sha256
 from tfblm.gender.corpus import prepare_corpus
 from tfblm.gender.variants import Variant
 from tfblm.progress import progress
+from tfblm.writing import atomic
 
 FORMAT = 1
 """Raise it when tokenising, training or the file's layout changes."""

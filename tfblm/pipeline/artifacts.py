@@ -19,8 +19,9 @@ from typing import Any, ClassVar
 from filelock import FileLock
 
 from tfblm.errors import InputError
-from tfblm.files import atomic, read_json
+from tfblm.files import read_json
 from tfblm.runs import to_json
+from tfblm.writing import atomic
 
 FORMAT = 1
 _VERSION = metadata.version("tfblm")

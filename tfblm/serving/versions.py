@@ -9,8 +9,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from tfblm.errors import InputError
-from tfblm.files import atomic, read_json
+from tfblm.files import read_json
 from tfblm.serving.manifest import MANIFEST, Manifest, parse_manifest
+from tfblm.writing import atomic
 
 _CONFIG = """\
 model_config_list {{

@@ -12,9 +12,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tfblm.errors import InputError
-from tfblm.files import atomic, read_json
+from tfblm.files import read_json
 from tfblm.runs import to_json
 from tfblm.tuning.space import Values
+from tfblm.writing import atomic
 
 FORMAT = 1
 
