@@ -1,11 +1,9 @@
 """Run folders: what a study was asked, on which data, and what came of it."""
 
-import dataclasses
-import json
 import platform
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib import metadata
@@ -14,23 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_json, sha256
+from tfblm.files import PathLike, sha256
+from tfblm.records import read_record, write_record
+from tfblm.records import to_json as to_json
 from tfblm.tables import write_table
-from tfblm.writing import atomic
+from tfblm.writing import atomic, writing_to
 
 FORMAT = 1
 _LIBRARIES = ("tfblm", "keras", "tensorflow", "jax", "numpy", "transformers", "gensim")
-
-
-def to_json(value: object, indent: int | None = None) -> str:
-    """JSON for results and settings: dataclasses become objects, and paths strings."""
-
-    def plain(item: Any) -> Any:
-        if dataclasses.is_dataclass(item):
-            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-        return item.tolist() if hasattr(item, "tolist") else str(item)
-
-    return json.dumps(value, default=plain, indent=indent, allow_nan=False)
 
 
 @dataclass(frozen=True)
@@ -60,8 +49,13 @@ class RunFolder:
             | {name: installed[name] for name in _LIBRARIES if name in installed},
             "result": result,
         }
-        with atomic(self.path / "run.json") as draft:
-            draft.write_text(to_json(record, indent=2) + "\n", encoding="utf-8")
+        write_record(self.path / "run.json", record)
+
+
+def save_model(model: Any, path: Path) -> None:
+    """A Keras model, whole or not at all."""
+    with atomic(path) as draft:
+        model.save(draft)
 
 
 @contextmanager
@@ -73,17 +67,18 @@ def new_run(out: PathLike | None, label: str) -> Iterator[RunFolder]:
             "already holds files, and a run is never overwritten; choose another", path
         )
     existed = out is not None and path.exists()
-    # This fails for the second of two runs that start on one folder at once.
-    (path / "logs").mkdir(parents=True)
     try:
-        yield RunFolder(path)
-    except BaseException:
-        if not (path / "weights").exists():
-            # The folder was empty, so all that it holds is this run's.
-            for entry in path.iterdir():
-                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
-            if not existed:
-                path.rmdir()
+        (path / "logs").mkdir(parents=True)
+    except FileExistsError:
+        raise InputError("another run has just started here; choose another", path) from None
+    try:
+        with writing_to(path):
+            yield RunFolder(path)
+    except BaseException as error:
+        if saved := sorted(file.stem for file in path.glob("weights/*.keras")):
+            error.add_note(f"The weights and logs of {', '.join(saved)} are kept in {path}.")
+        elif not (path / "run.json").exists():
+            _withdraw(path, existed)
         raise
 
 
@@ -92,19 +87,25 @@ def read_run(folder: PathLike) -> dict[str, Any]:
     path = Path(folder) / "run.json"
     if not path.is_file():
         raise InputError("not a finished run: it has no run.json", path.parent)
-    record: dict[str, Any] = read_json(path)
-    if record.get("format") != FORMAT:
-        raise InputError(f"run format {record.get('format')} needs a newer tfblm", path)
-    return record
+    return read_record(path, FORMAT, study=str, settings=dict, data=dict, result=dict)
 
 
 def unused_folder(label: str) -> Path:
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{label}"
+    Path("runs").mkdir(exist_ok=True)
     for attempt in count(1):
         path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
-        try:
-            path.mkdir(parents=True)
+        with suppress(FileExistsError):
+            path.mkdir()
             break
-        except FileExistsError:
-            continue
     return path
+
+
+def _withdraw(path: Path, existed: bool) -> None:
+    """Remove only what a run writes before its weights: the user may have added files since."""
+    for name in ("logs", "weights"):
+        shutil.rmtree(path / name, ignore_errors=True)
+    with suppress(OSError):
+        (path / "problems.csv").unlink(missing_ok=True)
+        if not existed:
+            path.rmdir()

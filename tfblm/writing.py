@@ -1,11 +1,18 @@
 """Writing a file whole or not at all, and never over one that the user wants."""
 
+import atexit
+import errno
+import shutil
+import sys
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tfblm.errors import InputError
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def require_new(path: Path, overwrite: bool) -> None:
@@ -15,13 +22,55 @@ def require_new(path: Path, overwrite: bool) -> None:
         raise InputError("already exists; choose another name, or pass --overwrite", path)
 
 
+def require_no_way_out(folder: Path) -> None:
+    """Before work goes on in a folder: through a link it would copy or delete files elsewhere."""
+    for link in filter(Path.is_symlink, folder.rglob("*")):
+        if not link.resolve().is_relative_to(folder.resolve()):
+            raise InputError("is a link that leads out of the folder; remove it", link)
+
+
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A hidden draft to write, which becomes `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}-{path.name}")
+def writing_to(place: Path) -> Iterator[None]:
+    """A write to an open file fails without saying where. This names `place` for a full disk."""
     try:
-        yield draft
+        yield
+    except OSError as error:
+        if error.errno in _NO_ROOM and error.filename is None:
+            error.filename = str(place)
+        raise
+
+
+@contextmanager
+def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
+    """A hidden draft to write, which becomes `path` only if the block ends well.
+
+    Without `overwrite`, a file that has appeared at `path` in the meantime stays.
+    """
+    draft = path.with_name(f".{uuid.uuid4().hex}-{path.name}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with writing_to(path):
+            yield draft
+        require_new(path, overwrite)
         draft.replace(path)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = str(path)
+        raise
     finally:
-        draft.unlink(missing_ok=True)
+        # On a read-only disk, even a file that isn't there can't be removed.
+        with suppress(OSError):
+            draft.unlink()
+
+
+def cache_room(folder: Path) -> Path:
+    """This folder of the cache or, if it can't be written, one that ends with the process."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
+            trial.write(b"0")
+    except OSError as error:
+        print(f"warning: {folder}: {error.strerror}; going on without the cache", file=sys.stderr)
+        folder = Path(tempfile.mkdtemp(prefix="tfblm-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder

@@ -1,8 +1,10 @@
 """The `tfblm` command."""
 
 import sys
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup
 
 from tfblm.cli import (
     ablation,
@@ -20,7 +22,33 @@ from tfblm.cli import (
 )
 from tfblm.errors import InputError
 
+
+class _Commands(TyperGroup):
+    """Ends each fault with its cause, then the notes on what was kept, and an exit code."""
+
+    def invoke(self, ctx: Any) -> None:
+        try:
+            super().invoke(ctx)
+        except InputError as error:
+            _end(2, f"error: {error}", error)
+        except BrokenPipeError:
+            raise  # As after `| head`, which Typer ends quietly.
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}" if error.filename else error
+            _end(1, f"error: {cause}", error)
+        except MemoryError as error:
+            _end(1, f"error: out of memory. {error}".strip(), error)
+        except KeyboardInterrupt as error:
+            _end(130, "\ninterrupted", error)
+
+
+def _end(code: int, cause: str, error: BaseException) -> NoReturn:
+    print(cause, *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+    sys.exit(code)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Find out what grammar an embedding really holds.",
     no_args_is_help=True,
     add_completion=False,
@@ -47,8 +75,4 @@ app.add_typer(gender.app, name="gender")
 
 
 def main() -> None:
-    try:
-        app()
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    app()

@@ -19,9 +19,8 @@ from typing import Any, ClassVar
 from filelock import FileLock
 
 from tfblm.errors import InputError
-from tfblm.files import read_json
-from tfblm.runs import to_json
-from tfblm.writing import atomic
+from tfblm.records import read_record, to_json, write_record
+from tfblm.writing import require_no_way_out, writing_to
 
 FORMAT = 1
 _VERSION = metadata.version("tfblm")
@@ -70,9 +69,9 @@ class Store:
         if not store.exists:
             if path.is_file() or any(path.glob("[!.]*")):
                 raise InputError("already holds files, and no pipeline; choose another", path)
-            write_json(store.root / _MARK, {"format": FORMAT})
-        if (found := read_json(store.root / _MARK).get("format")) != FORMAT:
-            raise InputError(f"pipeline format {found} needs another version of tfblm", path)
+            write_record(store.root / _MARK, {"format": FORMAT})
+        read_record(store.root / _MARK, FORMAT)
+        require_no_way_out(store.root)
         return store
 
     @property
@@ -83,7 +82,10 @@ class Store:
         return self.root / step.key
 
     def output(self, step: Step) -> dict[str, Any]:
-        output: dict[str, Any] = read_json(self._record(step))["output"]
+        try:
+            output: dict[str, Any] = read_record(self._record(step), FORMAT, output=dict)["output"]
+        except InputError as error:
+            raise InputError(f"{error}; delete its folder to run that step again") from None
         return output
 
     def finished(self, step: Step) -> bool:
@@ -93,7 +95,7 @@ class Store:
         """Run the step, unless another process has finished it meanwhile."""
         folder = self.folder(step)
         # The system frees a killed process's lock.
-        with FileLock(self.root / ".locks" / step.key):
+        with FileLock(self.root / ".locks" / step.key), writing_to(folder):
             if self.finished(step):
                 return
             if folder.exists() and not step.resumes:
@@ -111,7 +113,7 @@ class Store:
                 "seconds": time.perf_counter() - start,
                 "output": output,
             }
-            write_json(self._record(step), record)
+            write_record(self._record(step), record)
 
     def _record(self, step: Step) -> Path:
         return self.folder(step) / "artifact.json"
@@ -136,11 +138,6 @@ def in_order(steps: Iterable[Step], store: Store | None = None) -> list[Step]:
     for step in steps:
         visit(step)
     return ordered
-
-
-def write_json(path: Path, value: object) -> None:
-    with atomic(path) as draft:
-        draft.write_text(to_json(value, indent=2) + "\n", encoding="utf-8")
 
 
 def _values(item: Any) -> list[Any]:

@@ -21,8 +21,9 @@ from tfblm.encoders.registry import load_sentence_encoder
 from tfblm.encoders.store import SHARD_ROWS, embed_sentences
 from tfblm.errors import InputError
 from tfblm.files import read_json
-from tfblm.pipeline.artifacts import Step, Store, write_json
+from tfblm.pipeline.artifacts import Step, Store
 from tfblm.pipeline.inputs import Files, Model
+from tfblm.records import write_record
 from tfblm.runs import RunFolder
 from tfblm.tuning.blm import BlmStudy, tune
 
@@ -57,7 +58,7 @@ class Examples(Step):
             texts = [kept.sentences[row] for row in used]
             starts = range(0, len(texts), SHARD_ROWS)
             for number, start in enumerate(starts):
-                write_json(self.shard(store, part, number), texts[start : start + SHARD_ROWS])
+                write_record(self.shard(store, part, number), texts[start : start + SHARD_ROWS])
             shards[part] = len(starts)
         return {"shards": shards, "audit": inspect(self.path(store))}
 

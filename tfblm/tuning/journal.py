@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter, ValidationError
 
 from tfblm.errors import InputError
 from tfblm.files import read_json
-from tfblm.runs import to_json
+from tfblm.records import read_record, to_json, write_record
 from tfblm.tuning.space import Values
-from tfblm.writing import atomic
+from tfblm.writing import require_no_way_out, writing_to
 
 FORMAT = 1
 
@@ -57,7 +58,7 @@ class Journal:
         # Listed first, since the chief may be starting on this folder just now.
         is_used = self.path.is_file() or any(self.path.glob("[!.]*"))
         if (self.path / "search.json").is_file():
-            stored = read_json(self.path / "search.json")
+            stored = read_record(self.path / "search.json", FORMAT)
             keys = stored | self._asked
             if changed := [key for key in keys if stored.get(key) != self._asked.get(key)]:
                 raise InputError(
@@ -65,6 +66,7 @@ class Journal:
                     "or repeat the settings in its search.json to resume it",
                     self.path,
                 )
+            require_no_way_out(self.path)
         elif is_used:
             raise InputError("already holds files, and no search; choose another", self.path)
 
@@ -75,21 +77,29 @@ class Journal:
             lock = FileLock(self.path / ".search.lock").acquire(blocking=False)
         except Timeout:
             raise InputError("another process is running a search here", self.path) from None
-        with lock:
+        with lock, writing_to(self.path):
             self.check()
-            _write(self.path / "search.json", self._asked)
-            yield
+            write_record(self.path / "search.json", self._asked)
+            try:
+                yield
+            except (OSError, MemoryError, KeyboardInterrupt) as error:
+                done = len(list(self.path.glob("trials/[!.]*.json")))
+                error.add_note(f"Trials kept: {done}. To go on, repeat with --out {self.path}")
+                raise
 
     def get(self, values: Values, epochs: int) -> Trial | None:
         file = self._file(values, epochs)
-        return Trial(**read_json(file)) if file.exists() else None
+        try:
+            return TypeAdapter(Trial).validate_python(read_json(file)) if file.exists() else None
+        except (InputError, ValidationError):
+            raise InputError("damaged; delete it, and that trial is run again", file) from None
 
     def add(self, values: Values, epochs: int, train: Callable[[Values, int], Trial]) -> None:
         """Hyperband may hand two workers the same trial. The second waits for the first."""
         file = self._file(values, epochs)
         with FileLock(file.with_name(f".{file.stem}.lock")):
             if not file.exists():
-                _write(file, train(values, epochs))
+                write_record(file, train(values, epochs))
 
     def cleared(self, *parts: str) -> Path:
         """A folder within, rid of whatever a killed process left there."""
@@ -99,8 +109,3 @@ class Journal:
 
     def _file(self, values: Values, epochs: int) -> Path:
         return self.path / "trials" / f"{trial_name(values, epochs)}.json"
-
-
-def _write(path: Path, value: object) -> None:
-    with atomic(path) as draft:
-        draft.write_text(to_json(value, indent=2) + "\n", encoding="utf-8")

@@ -8,7 +8,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from tfblm.errors import InputError, require_at_least, require_choice
 from tfblm.files import PathLike, sha256
@@ -75,7 +75,11 @@ def search(
     if journal.finished:
         stored = read_run(journal.path)["result"]
         moved = {"run": journal.path, "winner": journal.path / "best"}
-        return TypeAdapter(result_type).validate_python(stored | moved)
+        try:
+            return TypeAdapter(result_type).validate_python(stored | moved)
+        except ValidationError:
+            problem = "damaged; delete it, and the winner is tested again"
+            raise InputError(problem, journal.path / "run.json") from None
 
     def result(history: list[Trial], **fields: Any) -> Result:
         name = study.objective.name
