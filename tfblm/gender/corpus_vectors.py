@@ -47,8 +47,6 @@ class FastTextSettings:
         )
         if self.dimensions > MAX_DIMENSIONS:
             raise InputError(f"the limit is {MAX_DIMENSIONS} dimensions, not {self.dimensions}")
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"fastText takes a seed from 0 to {2**32 - 1}, not {self.seed}")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tfblm.errors import InputError, require_at_least
+from tfblm.errors import InputError, require_at_least, require_seed
 
 MAX_FOLDS = 50
 MAX_HIDDEN = 2**14
@@ -24,7 +24,7 @@ class ProbeSettings:
     def __post_init__(self) -> None:
         require_at_least(1, folds=self.folds, hidden=self.hidden, epochs=self.epochs)
         require_at_least(1, patience=self.patience, batch_size=self.batch_size)
-        require_at_least(0, seed=self.seed)
+        require_seed(self.seed)
         if self.folds > MAX_FOLDS or (self.hidden or 0) > MAX_HIDDEN:
             raise InputError(f"the limits are {MAX_FOLDS} folds and {MAX_HIDDEN} hidden units")
         if not 0 < self.learning_rate <= 1:
