@@ -12,6 +12,11 @@ class InputError(ValueError):
         super().__init__(f"{place}: {message}" if path else message)
 
 
+def first_line(cause: object) -> str:
+    """As much of a library's error as fits in one of ours."""
+    return str(cause).strip().partition("\n")[0][:300]
+
+
 def require_choice(what: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")

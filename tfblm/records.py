@@ -1,4 +1,4 @@
-"""The JSON files in which tfblm keeps what it did."""
+"""The JSON and safetensors files in which tfblm keeps what it did."""
 
 import dataclasses
 import json
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import read_json
+from tfblm.files import read_bytes, read_json
 from tfblm.writing import atomic
 
 
@@ -50,3 +50,21 @@ def read_record(path: Path, version: int, /, **kinds: type) -> dict[str, Any]:
         if not isinstance(record[key], kind):
             raise InputError(f"damaged: {key!r} is not of the type {kind.__name__}", path)
     return record
+
+
+def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+    from safetensors.numpy import save
+
+    # Its own save_file meets a full disk with an error that is no OSError.
+    with atomic(path) as draft:
+        draft.write_bytes(save(arrays))
+
+
+def read_arrays(path: Path) -> dict[str, Any]:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load
+
+    try:
+        return load(read_bytes(path))
+    except SafetensorError as error:
+        raise InputError(f"damaged: {error}", path) from None

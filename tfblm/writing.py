@@ -64,13 +64,19 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
 
 
 def cache_room(folder: Path) -> Path:
-    """This folder of the cache or, if it can't be written, one that ends with the process."""
+    """This folder of the cache, or a spare one if it can't be written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
             trial.write(b"0")
     except OSError as error:
-        print(f"warning: {folder}: {error.strerror}; going on without the cache", file=sys.stderr)
-        folder = Path(tempfile.mkdtemp(prefix="tfblm-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        return spare_room(folder, error)
     return folder
+
+
+def spare_room(refused: Path, error: OSError) -> Path:
+    """Warn that the cache failed, and give a folder that ends with the process."""
+    print(f"warning: {refused}: {error.strerror}; going on without the cache", file=sys.stderr)
+    folder = tempfile.mkdtemp(prefix="tfblm-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)

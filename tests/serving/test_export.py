@@ -92,7 +92,8 @@ def test_the_default_is_the_first_weights_and_not_the_best(blm_run):
 
 def test_a_search_exports_its_winner(gender_run):
     shutil.copytree(gender_run, "search/best")
-    record = {"format": 1, "study": "gender-tune", "result": {"winner": "elsewhere/best"}}
+    record = {"format": 1, "study": "gender-tune", "settings": {}, "data": {}}
+    record["result"] = {"winner": "elsewhere/best"}
     Path("search/run.json").write_text(json.dumps(record))
     assert tfblm.export("search", text=False).weights == "sv"
     Path("search/run.json").write_text(json.dumps(record | {"study": "blm-sweep", "result": {}}))
@@ -151,8 +152,8 @@ def test_weights_that_hold_code_or_are_damaged_are_refused(gender_run):
     file = Path(shutil.copytree(gender_run, "copy"), "weights/sv.keras")
     keras.Sequential([keras.Input((12,)), keras.layers.Lambda(lambda x: x)]).save(file)
     assert zipfile.is_zipfile(file)
-    with pytest.raises(tfblm.InputError, match=r"can't be loaded.*Lambda"):
+    with pytest.raises(tfblm.InputError, match=r"can't be loaded.*lambda"):
         tfblm.export("copy")
     file.write_bytes(file.read_bytes()[:100])
-    with pytest.raises(tfblm.InputError, match="can't be loaded"):
+    with pytest.raises(tfblm.InputError, match=r"sv\.keras: damaged"):
         tfblm.export("copy")

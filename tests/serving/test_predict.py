@@ -145,7 +145,7 @@ def test_mistakes_are_named(cli, data, blm_export, gender_export):
         ("nowhere", data, "no such folder"),
         (".", data, "not an export"),
         ("newer", data, "export format 2 needs a newer"),
-        ("damaged", data, "damaged: damaged"),
+        ("damaged", data, "damaged/saved_model.pb: damaged"),
         (blm, "short.csv", "2 context sentences, where the model takes 3"),
         (blm, "long.csv", "long.csv, line 3"),
         (blm_export("rule", True), "long.csv", "more than the 256 tokens"),

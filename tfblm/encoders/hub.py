@@ -1,16 +1,19 @@
 """A TF Hub model as an encoder: sentences from any text model, and words from ELMo."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from tfblm.encoders.elmo_batches import sentence_batches
-from tfblm.encoders.hub_model import HubModel
+from tfblm.encoders.hub_model import HubModel, hub_cache
 from tfblm.encoders.hub_text import Reader, string_reader, token_reader
 from tfblm.encoders.protocol import Batch, View, Word
 from tfblm.errors import InputError
+from tfblm.records import write_record
 
 _INPUTS = ("tokens", "sequence_len")
 _OUTPUTS = ("word_emb", "lstm_outputs1", "lstm_outputs2")
@@ -18,20 +21,26 @@ _BATCH_TOKENS = 2**10
 _BATCH_SENTENCES = 64
 
 
+class _Shape(BaseModel):
+    width: PositiveInt
+    depth: NonNegativeInt
+    pools_itself: bool
+
+
 class HubEncoder(HubModel):
     """ELMo has three layers, of which 0 is the token vector twice. Any other model has one."""
 
     @property
     def depth(self) -> int:
-        return len(_OUTPUTS) - 1 if self._elmo else 0
+        return self._shape.depth
 
     @property
     def pools_itself(self) -> bool:
-        return bool(self._elmo) or not hasattr(self.loaded, "vocab_file")
+        return self._shape.pools_itself
 
-    @cached_property
+    @property
     def width(self) -> int:
-        return self._read(["a"], [View(0, "cls")]).shape[-1]
+        return self._shape.width
 
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
         order = np.argsort(list(map(len, sentences)), kind="stable")
@@ -49,10 +58,29 @@ class HubEncoder(HubModel):
             yield batch.words, self._run(batch.sentences)[batch.rows, batch.positions]
 
     @cached_property
+    def _shape(self) -> _Shape:
+        """Only the loaded model tells. It is noted in the cache, so a cached run loads nothing."""
+        note = hub_cache() / f"{self.identity}.json"
+        with suppress(OSError, ValidationError):
+            return _Shape.model_validate_json(note.read_bytes())
+        shape = _Shape(
+            width=self._read(["a"], [View(0, "cls")]).shape[-1],
+            depth=len(_OUTPUTS) - 1 if self._elmo else 0,
+            pools_itself=bool(self._elmo) or not self._takes_ids,
+        )
+        with suppress(OSError):
+            write_record(note, shape.model_dump())
+        return shape
+
+    @property
+    def _takes_ids(self) -> bool:
+        return hasattr(self.loaded, "vocab_file")
+
+    @cached_property
     def _read(self) -> Reader:
         if self._elmo:
             return self._elmo_means
-        return string_reader(self) if self.pools_itself else token_reader(self)
+        return token_reader(self) if self._takes_ids else string_reader(self)
 
     def _elmo_means(self, sentences: Sequence[str], views: Sequence[View]) -> np.ndarray:
         """ELMo's own sentence vector is the mean over words, split at spaces."""

@@ -14,8 +14,9 @@ from tfblm.errors import InputError
 from tfblm.fetch.archives import ARCHIVES, unpack
 from tfblm.fetch.download import download
 from tfblm.files import PathLike, cache_folder, sha256
+from tfblm.graphs import GRAPH, load_checked, load_trusted
+from tfblm.writing import cache_room
 
-_GRAPH = "saved_model.pb"
 _HANDLES = ("http://", "https://")
 
 
@@ -30,11 +31,11 @@ class HubModel:
     @staticmethod
     def accepts(name: str) -> bool:
         is_packed = name.startswith(_HANDLES) or name.lower().endswith(ARCHIVES)
-        return is_packed or Path(name, _GRAPH).is_file()
+        return is_packed or Path(name, GRAPH).is_file()
 
     @cached_property
     def identity(self) -> str:
-        files = [self._folder / _GRAPH]
+        files = [self._folder / GRAPH]
         files += sorted([*self._folder.glob("variables/*"), *self._folder.glob("assets/**/*")])
         hashes = " ".join(sha256(file) for file in files if file.is_file())
         return f"hub@{hashlib.sha256(hashes.encode()).hexdigest()}"
@@ -43,32 +44,33 @@ class HubModel:
     def loaded(self) -> Any:
         """Kept whole: a signature dies with the object that owns its variables."""
         folder = self._folder
-        from tfblm.backend import tensorflow as tf
+        from tfblm.backend import tensorflow  # noqa: F401  (First, so that it starts quietly.)
 
         with warnings.catch_warnings(action="ignore"):  # It warns of its own pkg_resources.
             import tensorflow_hub
         with suppress(ImportError):
             import tensorflow_text  # noqa: F401  (It registers the ops of multilingual models.)
 
+        if Path(self.source).is_dir():
+            return load_trusted(folder, tensorflow_hub.load)
         try:
-            return tensorflow_hub.load(str(folder))
-        except (OSError, ValueError, LookupError, RuntimeError, tf.errors.OpError) as error:
-            if "Op type not registered" in str(error):
-                raise self.error("lacks an op; try pip install tensorflow-text", error) from None
-            raise self.error("can't be loaded", error) from None
-
-    def error(self, problem: str, cause: Exception) -> InputError:
-        reason = str(cause).strip().partition("\n")[0]
-        return InputError(f"{self.source}: the model {problem}: {reason}")
+            # The user chose the source, but anyone who shares the cache may have filled it.
+            return load_checked(folder, tensorflow_hub.load)
+        except InputError as error:
+            error.add_note(
+                f"This is the cache's copy of {self.source}. Delete it to get a new one; "
+                "or, to run a model that you trust as it is, name its unpacked folder."
+            )
+            raise
 
     @cached_property
     def _folder(self) -> Path:
         folder = Path(self.source) if Path(self.source).is_dir() else self._unpacked()
-        graphs = [folder / _GRAPH, *folder.glob(f"*/{_GRAPH}")]
+        graphs = [folder / GRAPH, *folder.glob(f"*/{GRAPH}")]
         found = [graph.parent for graph in graphs if graph.is_file()]
         if len(found) != 1 and folder not in found:
             raise InputError(
-                f"{self.source}: expected one {_GRAPH}, found {len(found)}. "
+                f"{self.source}: expected one {GRAPH}, found {len(found)} in {folder}. "
                 "An ELMoForManyLangs archive must be unpacked first."
             )
         return found[0]
@@ -78,19 +80,24 @@ class HubModel:
         is_handle = self.source.startswith(_HANDLES)
         archive = Path(self.source)
         key = hashlib.sha256(self.source.encode()).hexdigest() if is_handle else sha256(archive)
-        folder = cache_folder() / "hub" / "v1" / key
+        if (hub_cache() / key).is_dir():
+            return hub_cache() / key
+        folder = cache_room(hub_cache()) / key
         with FileLock(folder.with_suffix(".lock")):
             if folder.exists():
                 return folder
-            if not is_handle:
-                unpack(archive, folder)
-                return folder
-            url = urlsplit(self.source)
-            query = "&".join(filter(None, [url.query, "tf-hub-format=compressed"]))
-            archive = folder.with_suffix(".archive")
-            download(url._replace(query=query).geturl(), archive)
+            if is_handle:
+                url = urlsplit(self.source)
+                query = "&".join(filter(None, [url.query, "tf-hub-format=compressed"]))
+                archive = folder.with_suffix(".archive")
+                download(url._replace(query=query).geturl(), archive)
             try:
                 unpack(archive, folder)
             finally:
-                archive.unlink()
+                if is_handle:
+                    archive.unlink()
         return folder
+
+
+def hub_cache() -> Path:
+    return cache_folder() / "hub" / "v1"

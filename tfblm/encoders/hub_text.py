@@ -8,7 +8,7 @@ import numpy as np
 from tfblm.encoders.hub_model import HubModel
 from tfblm.encoders.pooling import average
 from tfblm.encoders.protocol import TextError, View
-from tfblm.errors import InputError
+from tfblm.errors import InputError, first_line
 
 Reader = Callable[[Sequence[str], Sequence[View]], np.ndarray]
 """From sentences and views to (sentences, views, width)."""
@@ -86,4 +86,4 @@ def _called(model: HubModel, call: Any, inputs: Any) -> Any:
             "takes neither a batch of strings nor, with a vocab_file of its own, BERT's inputs; "
             "and it is not an ELMo model"
         )
-        raise model.error(problem, error) from None
+        raise InputError(f"{model.source}: the model {problem}: {first_line(error)}") from None

@@ -15,7 +15,7 @@ from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.pooling import average
 from tfblm.encoders.protocol import Batch, TextError, View
 from tfblm.encoders.transformer import PRECISIONS
-from tfblm.errors import InputError, require_choice
+from tfblm.errors import InputError, first_line, require_choice
 
 _BATCH_TOKENS = 1024
 _LOADING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, SafetensorError, pickle.PickleError)
@@ -149,5 +149,5 @@ class TorchTransformer:
         return model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
 
     def _unusable(self, cause: object) -> InputError:
-        reason = str(cause).strip().partition("\n")[0]
-        return InputError(f"{self.checkpoint.name} can't be used as a text encoder: {reason}")
+        name = self.checkpoint.name
+        return InputError(f"{name} can't be used as a text encoder: {first_line(cause)}")

@@ -4,17 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from safetensors.numpy import load_file
-
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.transformer import Transformer
-from tfblm.errors import InputError, require_at_least, require_choice
+from tfblm.errors import InputError, first_line, require_at_least, require_choice
 from tfblm.files import PathLike
 from tfblm.gender.alignment import Alignment
+from tfblm.probes.registry import PROBES
+from tfblm.records import read_arrays
 from tfblm.runs import read_run
 from tfblm.serving.card import CARD, model_card
 from tfblm.serving.manifest import SENTENCES, VECTORS, WORDS, Manifest, Source
+from tfblm.serving.probe_file import require_plain_probe
 from tfblm.serving.versions import new_version, require_room
 from tfblm.serving.vocabulary import Vocabulary, read_vocabulary
 
@@ -65,6 +66,9 @@ def export(
         raise InputError("--language is for a run of `tfblm gender transfer`")
     require_choice("language", language or weights, names)
     file = run / "weights" / f"{weights}.keras"
+    require_plain_probe(file)
+    if study == "blm":
+        require_choice("probe", settings["probe"], PROBES)
     name = settings["probe"] if study == "blm" else f"gender-{weights}"
     model = Path(to or Path("saved_models", f"{name}-on-{language}" if language else name))
     require_room(model, study)
@@ -79,8 +83,15 @@ def export(
             raise InputError("this run has no table of word vectors for --text to put in the graph")
         archive, manifest = _gender(record, file, language or weights, vocabulary)
     card = model_card(record, manifest, archive.signatures, language or weights)
+    from tfblm.backend import tensorflow as tf
+
     with new_version(model) as (draft, version):
-        archive.write(draft, manifest)
+        try:
+            archive.write(draft, manifest)
+        except tf.errors.OpError as error:
+            # TensorFlow's file errors read "DRAFT; the system's words [Op:NAME]".
+            reason = first_line(error.message.rpartition("; ")[2].partition(" [Op:")[0])
+            raise OSError(f"{model}: no version was added: {reason}") from None
         (draft / CARD).write_text(card, encoding="utf-8")
     size = sum(path.stat().st_size for path in version.rglob("*") if path.is_file())
     return Exported(version, int(version.name), weights, manifest.signatures, size)
@@ -91,8 +102,8 @@ def _run_in(folder: Path) -> tuple[Path, dict[str, Any]]:
     record = read_run(folder)
     if record["study"] in _STUDIES:
         return folder, record
-    if winner := record["result"].get("winner"):
-        return _run_in(folder / Path(winner).name)
+    if record["result"].get("winner"):
+        return _run_in(folder / "best")
     inner = sorted(file.parent for file in folder.glob("*/**/run.json"))
     hint = f"; export a run inside it, such as {inner[0]}" if inner else ""
     raise InputError(f"a {record['study']} folder has no probe of its own{hint}", folder)
@@ -153,7 +164,7 @@ def _gender(
     model, classes = load_probe(file), tuple(sorted(record["result"]["classes"]))
     motion = file.with_name(f"{language}.alignment.safetensors")
     moved = record["result"].get("languages", {}).get(language, {}).get("dictionary_pairs")
-    alignment = Alignment(**load_file(motion)) if moved else None
+    alignment = Alignment(**read_arrays(motion)) if moved else None
     source = None
     if record["study"] == "gender-layers":
         source = _source(record["settings"], View(int(file.stem.removeprefix("layer-")), "mean"))

@@ -12,6 +12,7 @@ import requests
 
 from tfblm.errors import InputError
 from tfblm.files import PathLike
+from tfblm.graphs import load_checked
 from tfblm.serving.manifest import ABOUT, parse_manifest
 from tfblm.serving.versions import latest_version, read_manifest
 
@@ -50,15 +51,9 @@ class Local:
 
     @cached_property
     def _loaded(self) -> Any:
-        from google.protobuf.message import DecodeError
-
         from tfblm.backend import tensorflow as tf
 
-        try:
-            return tf.saved_model.load(self.place)
-        except (OSError, ValueError, DecodeError, tf.errors.OpError) as error:
-            reason = str(error).partition("\n")[0][:200]
-            raise InputError(f"damaged: {reason}", Path(self.place)) from None
+        return load_checked(Path(self.place), tf.saved_model.load)
 
 
 class Remote:

@@ -10,8 +10,9 @@ from filelock import FileLock
 
 from tfblm.errors import InputError
 from tfblm.files import read_json
+from tfblm.graphs import GRAPH
 from tfblm.serving.manifest import MANIFEST, Manifest, parse_manifest
-from tfblm.writing import atomic
+from tfblm.writing import atomic, writing_to
 
 _CONFIG = """\
 model_config_list {{
@@ -44,7 +45,7 @@ def require_room(model: Path, study: str) -> None:
     """A server moves to a new version unasked, so it must be the kind that its clients expect."""
     if model.is_file():
         raise InputError("is a file; name a folder for the model's versions", model)
-    if (model / "saved_model.pb").exists():
+    if (model / GRAPH).exists():
         raise InputError("is one version of a model; name the folder above it", model)
     latest = latest_version(model)
     if latest and not ((latest / MANIFEST).is_file() and read_manifest(latest).study == study):
@@ -55,8 +56,10 @@ def require_room(model: Path, study: str) -> None:
 def new_version(model: Path) -> Iterator[tuple[Path, Path]]:
     """A draft, which no server looks at, and the version that it becomes if the block ends well."""
     model.mkdir(parents=True, exist_ok=True)
-    with FileLock(model / ".tfblm-lock"):
+    with FileLock(model / ".tfblm-lock"), writing_to(model):
         draft = model / ".tfblm-draft"
+        if draft.is_symlink():
+            draft.unlink()
         shutil.rmtree(draft, ignore_errors=True)  # A killed export leaves one.
         latest = latest_version(model)
         version = model / str(int(latest.name) + 1 if latest else 1)

@@ -1,0 +1,45 @@
+"""Checking a .keras file before Keras builds what it describes.
+
+Keras's safe mode refuses Python code, but still lets a file call most of Keras's own functions
+and build layers that read other files.
+"""
+
+import json
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+from tfblm.errors import InputError
+
+_MEMBERS = {"metadata.json", "config.json", "model.weights.h5"}
+_PARTS = re.compile(
+    r"__(keras_tensor|tuple|slice|ellipsis|numpy|tensor)__"
+    r"|tfblm\.probes\.\w+\.\w+"
+    r"|keras\.(DTypePolicy|Sequential|initializers\.[A-Z]\w+)"
+    r"|keras\.src\.(models\.functional\.Functional|ops\.(numpy|nn|math|core|linalg)\.[A-Z]\w+)"
+    r"|keras\.layers\.(InputLayer|Dense|EinsumDense|Conv[123]D(Transpose)?|Activation|ReLU|Softmax"
+    r"|Add|Multiply|Concatenate|Flatten|Reshape|Permute|Identity|Dropout|\w*Normalization)"
+)
+
+
+def require_plain_probe(path: Path) -> None:
+    """Only tfblm's layers, Keras's plain layers and Keras's ops; no function, and no other file."""
+
+    def check(part: dict[str, Any]) -> dict[str, Any]:
+        if "class_name" in part:
+            name = f"{part.get('module') or ''}.{part['class_name']}".lstrip(".")
+            if not _PARTS.fullmatch(name):
+                raise InputError(f"can't be loaded as a probe: it holds {name[:80]}", path)
+        return part
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if others := set(archive.namelist()) - _MEMBERS:
+                raise InputError(f"can't be loaded as a probe: it holds {min(others)[:80]}", path)
+            if archive.testzip():
+                raise InputError("damaged: a checksum is wrong", path)
+            json.loads(archive.read("config.json"), object_hook=check)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, json.JSONDecodeError) as error:
+        raise InputError(f"damaged: {error}", path) from None
