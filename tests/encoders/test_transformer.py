@@ -126,7 +126,9 @@ def test_an_untrained_twin_differs_and_repeats(small_bert):
 
 def test_an_untrained_twin_asks_the_hub_for_the_real_commit(small_bert, monkeypatch):
     asked = set()
-    monkeypatch.setattr("tfblm.encoders.checkpoint._snapshot", lambda name: Path(small_bert))
+    monkeypatch.setattr(
+        "tfblm.encoders.model_files.ModelFiles._snapshot", lambda *_: Path(small_bert)
+    )
     monkeypatch.setattr(
         "huggingface_hub.snapshot_download", lambda _, revision, **__: asked.add(revision)
     )
