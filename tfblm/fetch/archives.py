@@ -11,6 +11,7 @@ from typing import IO
 
 from tfblm.errors import InputError
 from tfblm.files import open_bytes
+from tfblm.writing import writing_to
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_UNPACKED = 16 * 2**30
@@ -34,7 +35,7 @@ def unpack(archive: Path, folder: Path) -> None:
                     raise InputError(f"unpacks to more than {MAX_UNPACKED >> 30} GiB", archive)
                 target = draft.joinpath(*place.parts)
                 target.parent.mkdir(parents=True, exist_ok=True)
-                with target.open("wb") as file:
+                with writing_to(folder), target.open("wb") as file:
                     shutil.copyfileobj(stream, file)
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f"not a whole zip or tar archive: {error}", archive) from None

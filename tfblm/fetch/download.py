@@ -1,8 +1,8 @@
 """One file over HTTP. It resumes where it can, and gets its name only once it is whole."""
 
-import json
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import requests
@@ -13,7 +13,8 @@ from tfblm.errors import InputError
 from tfblm.fetch.archives import read_to_end
 from tfblm.files import COMPRESSED, open_bytes, sha256
 from tfblm.progress import progress
-from tfblm.writing import atomic
+from tfblm.records import read_record, write_record
+from tfblm.writing import writing_to
 
 ATTEMPTS = 3
 _TIMEOUT = 60
@@ -39,7 +40,8 @@ def download(url: str, path: Path, checksum: str | None = None) -> None:
     note = path.with_name(f".part-{path.name}.json")
     for attempt in range(1, ATTEMPTS + 1):
         try:
-            end_is_known = _transfer(url, part, note, path.name)
+            with writing_to(part):
+                end_is_known = _transfer(url, part, note, path.name)
             break
         except (_Interrupted, requests.RequestException, urllib3.exceptions.HTTPError) as error:
             if attempt == ATTEMPTS:
@@ -56,12 +58,14 @@ def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
     """Bring `part` to its end. False if only a closed connection marked that end."""
     # Sizes and offsets must count the file's bytes, not those of a compressed transfer.
     headers = {"Accept-Encoding": "identity", "User-Agent": "tfblm"}
-    earlier = json.loads(note.read_bytes()) if note.exists() and part.exists() else {}
+    if part.is_symlink():  # In a shared cache, it could lead to any file of the user's.
+        part.unlink()
     start = 0
-    is_same = (earlier.get("format"), earlier.get("url")) == (_FORMAT, url)
-    if is_same and earlier["version"] and earlier["size"]:
-        # Asking for the last byte again keeps the range valid when nothing is missing.
-        start = max(0, part.stat().st_size - 1)
+    with suppress(InputError):  # With no sound note, the download starts anew.
+        earlier = read_record(note, _FORMAT, url=str, version=str, size=int)
+        if earlier["url"] == url and earlier["version"] and part.exists():
+            # Asking for the last byte again keeps the range valid when nothing is missing.
+            start = max(0, part.stat().st_size - 1)
     if start:
         headers |= {"Range": f"bytes={start}-", "If-Range": earlier["version"]}
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
@@ -80,9 +84,7 @@ def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
         elif response.status_code == 200:
             start = 0
             part.write_bytes(b"")
-            with atomic(note) as draft:
-                state = {"format": _FORMAT, "url": url, "version": version, "size": size}
-                draft.write_text(json.dumps(state))
+            write_record(note, {"format": _FORMAT, "url": url, "version": version, "size": size})
         else:
             raise DownloadError(
                 f"{url}: the server answered {response.status_code} {response.reason}"
@@ -106,11 +108,14 @@ def _fault(part: Path, checksum: str | None, end_is_known: bool) -> str | None:
         start = file.read(1024)
     if not start:
         return "the server sent an empty file"
+    # A page may come plain under a compressed file's name, or compressed.
+    page = "the server sent a web page, not the data"
+    if _WEB_PAGE.match(start):
+        return page
     try:
         with open_bytes(part) as stream:  # This refuses a Git LFS pointer.
-            # A page may come compressed, or plain under a compressed file's name.
-            if _WEB_PAGE.match(start) or _WEB_PAGE.match(stream.read(1024)):
-                return "the server sent a web page, not the data"
+            if _WEB_PAGE.match(stream.read(1024)):
+                return page
             if part.suffix.lower() in COMPRESSED or start.startswith(_SELF_CHECKING):
                 read_to_end(stream)
     except InputError as error:

@@ -14,6 +14,8 @@ from tfblm.fetch.archives import ARCHIVES, unpack
 from tfblm.fetch.catalogue import Source, read_catalogue
 from tfblm.fetch.download import DownloadError, download
 from tfblm.files import PathLike, cache_folder
+from tfblm.records import read_record, write_record
+from tfblm.writing import atomic, require_no_way_out
 
 FORMAT = 1
 _RECEIPT = ".fetched.json"
@@ -44,12 +46,18 @@ def fetch_source(
     if parent.is_file():
         raise InputError("is a file; give a folder to download into", parent)
     folder = parent / source.name
-    with FileLock(parent / f".{source.name}.lock"):
-        cached = folder.exists()
-        if not cached:
-            print(f"{source.name}. Licence: {source.licence}. By {source.credit}.", file=sys.stderr)
-            _download(source, folder)
-        sizes = _check_receipt(source, folder)
+    # A folder that is there is whole, and needs no lock: the cache may be read-only.
+    if not (cached := folder.exists()):
+        try:
+            with FileLock(parent / f".{source.name}.lock"):
+                if not (cached := folder.exists()):
+                    _download(source, folder)
+        except DownloadError:
+            raise
+        except (OSError, KeyboardInterrupt) as error:
+            error.add_note("Repeat the command to go on from here, or name another place by --to.")
+            raise
+    sizes = _check_receipt(source, folder)
     path = folder
     # Down through the folders that archives wrap their files in.
     for parts in zip(*(Path(file).parts for file in sizes), strict=False):
@@ -60,14 +68,18 @@ def fetch_source(
 
 
 def _download(source: Source, folder: Path) -> None:
+    print(f"{source.name}. Licence: {source.licence}. By {source.credit}.", file=sys.stderr)
     draft = folder.with_name(f".{folder.name}.partial")
     receipt = draft / _RECEIPT
     wanted = _origin(source)
+    if draft.is_symlink():  # In a shared cache, it could lead to any folder of the user's.
+        draft.unlink()
+    require_no_way_out(draft)
     # The receipt is started first, to tell whether what is left from before is of any use.
-    if not receipt.exists() or receipt.read_text() != json.dumps(wanted):
+    if not receipt.exists() or receipt.read_bytes() != json.dumps(wanted).encode():
         shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir()
-        receipt.write_text(json.dumps(wanted))
+        with atomic(receipt) as file:
+            file.write_text(json.dumps(wanted))
     for remote in source.files:
         path = draft / remote.name
         suffix = next((s for s in ARCHIVES if remote.name.lower().endswith(s)), None)
@@ -87,7 +99,7 @@ def _download(source: Source, folder: Path) -> None:
     files = sorted(file for file in draft.rglob("*") if file.is_file() and file != receipt)
     sizes = {file.relative_to(draft).as_posix(): file.stat().st_size for file in files}
     terms = {"licence": source.licence, "credit": source.credit}
-    receipt.write_text(json.dumps(wanted | terms | {"sizes": sizes}))
+    write_record(receipt, wanted | terms | {"sizes": sizes})
     draft.rename(folder)
 
 
@@ -99,13 +111,15 @@ def _check_receipt(source: Source, folder: Path) -> dict[str, int]:
     """The size of each file, if the folder still holds what was fetched."""
     advice = "and is never overwritten; move or delete it to fetch again"
     try:
-        receipt = json.loads((folder / _RECEIPT).read_bytes())
-    except (OSError, ValueError):
+        receipt = read_record(folder / _RECEIPT, FORMAT, files=list, sizes=dict)
+    except InputError:
         raise InputError(f"was not made by `tfblm fetch`, {advice}", folder) from None
-    if any(receipt.get(key) != value for key, value in _origin(source).items()):
+    if receipt["files"] != _origin(source)["files"]:
         raise InputError(f"was fetched from another address, {advice}", folder)
     sizes: dict[str, int] = receipt["sizes"]
     for name, size in sizes.items():
-        if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+        file = folder / name
+        is_own = file.is_file() and file.resolve().is_relative_to(folder.resolve())
+        if not is_own or file.stat().st_size != size:
             raise InputError(f"has changed since it was fetched ({name}), {advice}", folder)
     return sizes

@@ -3,10 +3,9 @@
 import hashlib
 import json
 import shutil
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import joblib
@@ -19,7 +18,7 @@ from tfblm.files import cache_folder, sha256
 from tfblm.gender.corpus import prepare_corpus
 from tfblm.gender.variants import Variant
 from tfblm.progress import progress
-from tfblm.writing import atomic
+from tfblm.writing import atomic, cache_room, spare_room, writing_to
 
 FORMAT = 1
 """Raise it when tokenising, training or the file's layout changes."""
@@ -67,24 +66,30 @@ def corpus_vectors(
     # A corpus is known by its contents, whatever its files' names and order.
     by_hash = dict(sorted((sha256(file), file) for file in files))
     folder = cache_folder() / "fasttext" / f"v{FORMAT}" / _digest(list(by_hash))
-    with _workspace(folder) as work:
-        prepared = work / "raw.txt"
+    with ExitStack() as stack:
+        work = None
         for name, variant in variants.items():
             path = folder / f"{_key(variant, settings)}.npz"
-            if (found := load_corpus_vectors(path)) is None:
+            if (found := load_corpus_vectors(path)) is None and work is None:
+                work = stack.enter_context(_workspace(cache_room(folder)))
+                # Another process may have trained it while this one waited for the lock.
+                found = load_corpus_vectors(path)
+            if found is None:
+                assert work
+                prepared, text = work / "raw.txt", work / "variant.txt"
                 if not prepared.exists():
                     prepare_corpus(list(by_hash.values()), prepared)
-                variant.write(prepared, work / "variant.txt")
-                found = _train(name, work / "variant.txt", settings, path)
-                _save(found)
+                variant.write(prepared, text)
+                found = _saved(_train(name, text, settings, work.parent / path.name))
             yield name, found
 
 
 @contextmanager
 def _workspace(folder: Path) -> Iterator[Path]:
     """Room for the prepared text, in the cache because /tmp is often too small for Wikipedia."""
-    work = folder / "work"
-    with FileLock(folder / "lock"):
+    # It is deleted, so its name is one that no folder of the user's has.
+    work = folder / ".tfblm-work"
+    with FileLock(folder / "lock"), writing_to(folder):
         shutil.rmtree(work, ignore_errors=True)  # A killed run leaves one.
         work.mkdir()
         try:
@@ -137,6 +142,16 @@ def _train(name: str, text: Path, settings: FastTextSettings, path: Path) -> Cor
     )
 
 
+def _saved(found: CorpusVectors) -> CorpusVectors:
+    """Hours of training are not lost to a cache that has filled meanwhile."""
+    try:
+        _save(found)
+    except OSError as error:
+        found = replace(found, path=spare_room(found.path.parent, error) / found.path.name)
+        _save(found)
+    return found
+
+
 def _save(found: CorpusVectors) -> None:
     # As bytes, since an array of strings pads every word to the longest.
     words = np.frombuffer(" ".join(sorted(found.rows, key=found.rows.__getitem__)).encode(), "u1")
@@ -151,5 +166,5 @@ def load_corpus_vectors(path: Path) -> CorpusVectors | None:
             words = stored["words"].tobytes().decode().split(" ")
             rows = {word: row for row, word in enumerate(words)}
             return CorpusVectors(rows, stored["vectors"], int(stored["corpus_words"]), True, path)
-    except (FileNotFoundError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+    except Exception:  # A damaged file fails wherever zipfile or NumPy happens to be.
         return None
