@@ -13,12 +13,11 @@ from tfblm.blm.study import settings_from
 from tfblm.encoders.protocol import View
 from tfblm.errors import InputError, require_choice
 from tfblm.pipeline.artifacts import Step, Store
+from tfblm.pipeline.blm_data import Embedding, Examples
 from tfblm.pipeline.blm_steps import (
     FIRST_RUN,
     Controls,
-    Embedding,
     Evaluator,
-    Examples,
     Setup,
     Trainer,
     Tuner,

@@ -1,69 +1,29 @@
-"""The components of a BLM study. Each calls what `tfblm run`, `tune` or `inspect` calls."""
+"""The components that train and test a BLM probe. Each calls what `tfblm run` or `tune` calls."""
 
-import shutil
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
 
-from tfblm.blm.audit import inspect
-from tfblm.blm.experiment import prepare, tested_part
-from tfblm.blm.generator import generate
+from tfblm.blm.experiment import prepare
 from tfblm.blm.picks import credit
-from tfblm.blm.readers import read_problems
 from tfblm.blm.settings import Settings
 from tfblm.blm.study import Trained, evaluate, settings_from, train
-from tfblm.encoders.protocol import TextError, View
-from tfblm.encoders.registry import load_sentence_encoder
-from tfblm.encoders.store import SHARD_ROWS, embed_sentences
-from tfblm.errors import InputError
-from tfblm.files import read_json
 from tfblm.pipeline.artifacts import Step, Store
-from tfblm.pipeline.inputs import Files, Model
-from tfblm.records import write_record
+from tfblm.pipeline.blm_data import Embedding, Examples
+from tfblm.pipeline.inputs import Model
+from tfblm.records import read_arrays, write_arrays
 from tfblm.runs import RunFolder
+from tfblm.serving.probe_file import require_plain_probe
 from tfblm.tuning.blm import BlmStudy, tune
+from tfblm.writing import atomic
 
 if TYPE_CHECKING:
     from tfblm.blm.fitting import Fitter
 
 FIRST_RUN = "run-1"
-
-
-@dataclass(frozen=True)
-class Examples(Step):
-    """A set of problems, read from files or generated with these options, and its audit.
-
-    Its sentences are listed in shards: those of "all" problems, and of any part marked "tested".
-    """
-
-    source: Files | dict[str, Any]
-
-    def path(self, store: Store) -> Path:
-        given = isinstance(self.source, Files) and self.source.unchanged()
-        return given[0] if given else store.folder(self) / "problems.csv"
-
-    def run(self, store: Store) -> dict[str, Any]:
-        if isinstance(self.source, dict):
-            generate(self.path(store), **self.source)
-        problems = read_problems(self.path(store))
-        shards = {}
-        tested = tested_part(problems)
-        parts = {"all": problems} | ({"tested": tested} if len(tested) < len(problems) else {})
-        for part, kept in parts.items():
-            used = np.unique(kept.sentences_in(np.arange(len(kept))))
-            texts = [kept.sentences[row] for row in used]
-            starts = range(0, len(texts), SHARD_ROWS)
-            for number, start in enumerate(starts):
-                write_record(self.shard(store, part, number), texts[start : start + SHARD_ROWS])
-            shards[part] = len(starts)
-        return {"shards": shards, "audit": inspect(self.path(store))}
-
-    def shard(self, store: Store, part: str, number: int) -> Path:
-        return store.folder(self) / part / f"{number}.json"
 
 
 @dataclass(frozen=True)
@@ -105,35 +65,6 @@ class Validation(Step):
         if self.tuned:
             return {"views": BlmStudy(**arguments).settings["views"]}
         return {"views": prepare(settings_from(**arguments), Path()).views}
-
-
-@dataclass(frozen=True)
-class Embedding(Step):
-    """One shard of sentences, put in the embedding cache.
-
-    The cache saves so many at once, so a kill can't change which sentences share a batch.
-    """
-
-    examples: Examples
-    part: str
-    number: int
-    model: Model
-    precision: str
-    views: tuple[View, ...]
-
-    def run(self, store: Store) -> dict[str, Any]:
-        texts = read_json(self.examples.shard(store, self.part, self.number))
-        try:
-            embed_sentences(_encoder(self.model, self.precision), texts, self.views)
-        except TextError as error:
-            place = read_problems(self.examples.path(store)).place_of(error.text)
-            raise InputError(str(error), *place) from None
-        return {"sentences": len(texts)}
-
-
-@lru_cache(maxsize=1)
-def _encoder(model: Model, precision: str) -> Any:
-    return load_sentence_encoder(model.name, precision)
 
 
 @dataclass(frozen=True)
@@ -191,11 +122,11 @@ class Controls(Step):
             for run, tests in enumerate(runs)
             for test, scores in enumerate(tests)
         }
-        save_file(tensors, store.folder(self) / "controls.safetensors")
+        write_arrays(store.folder(self) / "controls.safetensors", tensors)
         return {"names": list(scored)}
 
     def scored(self, store: Store, runs: int) -> dict[str, list[list[np.ndarray]]]:
-        tensors = load_file(store.folder(self) / "controls.safetensors")
+        tensors = read_arrays(store.folder(self) / "controls.safetensors")
         tests = range(len(self.setup.tests) + 1)
         return {
             name: [[tensors[f"{name} {run} {test}"] for test in tests] for run in range(runs)]
@@ -218,11 +149,13 @@ class Evaluator(Step):
         fitter = self.setup.fitter(store, controls=False)
         experiment = fitter.experiment
         for number, trainer in enumerate(self.trainers):
-            for part in ("weights", "logs"):
-                shutil.copytree(
-                    store.folder(trainer) / part, folder.path / part, dirs_exist_ok=True
-                )
-            fitter.load(folder.weights(f"run-{number + 1}"))
+            source, name = RunFolder(store.folder(trainer)), f"run-{number + 1}"
+            require_plain_probe(source.weights(name))
+            fitter.load(source.weights(name))
+            # copytree would gather a full disk's errors into one long list.
+            for file in filter(Path.is_file, source.path.glob("*/**/*")):
+                with atomic(folder.path / file.relative_to(source.path)) as draft:
+                    draft.write_bytes(file.read_bytes())
             scores = fitter.scores(number, experiment.problems)
             runs.append(Trained(scores, **store.output(trainer)["trained"]))
         controls = self.controls.scored(store, len(runs)) if self.controls else {}
