@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tfblm.arrays import shareable
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
 from tfblm.files import cache_folder
@@ -119,3 +120,13 @@ def test_the_embed_command(cli, small_bert, tmp_path):
     (tmp_path / "in.txt").write_text("the\n\n" + "the " * 300)
     refused = cli(*command, "--overwrite")
     assert refused.code == 2 and "in.txt, line 3: the sentence 'the the" in refused.err
+
+
+def test_a_sentence_that_is_not_needed_stays_at_zero_in_a_table_that_tensorflow_can_share():
+    encoder = Counting()
+    table = embed_sentences(encoder, [None, "a", None, "a"], [CLS])
+    assert encoder.asked == ["a"]
+    assert table[:, 0].tolist() == [[0, 0], vector("a", CLS)] * 2
+    assert shareable(table) is table
+    moved = shareable(table.ravel()[1:])
+    assert moved.ctypes.data % 64 == 0 and moved.tolist() == table.ravel()[1:].tolist()

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import keras
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
@@ -9,7 +10,9 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 from tfblm.errors import InputError
 from tfblm.probes.design import Design
 from tfblm.probes.registry import PROBES
-from tfblm.training.batches import batches, padded
+from tfblm.training.blocks import BLOCK, Looped
+from tfblm.training.examples import padded
+from tfblm.training.indexed import Indexed
 from tfblm.training.trainer import Schedule, Trainer
 
 DESIGN = Design(3, 24, (6, 4), kernel=3)
@@ -25,15 +28,32 @@ def examples(count, seed):
     }
 
 
-def test_an_epoch_has_each_example_once_and_a_new_order():
-    filled, size = padded({"row": np.arange(230)}, 100)
-    dataset, orders = batches(filled, size, seed=0), []
-    for _ in range(2):
-        epoch = list(dataset.as_numpy_iterator())
-        assert [len(batch["row"]) for batch in epoch] == [80, 80, 80]
-        orders.append([row for batch in epoch for row in batch["row"][batch["weight"] > 0]])
-        assert sorted(orders[-1]) == list(range(230))
+@pytest.mark.parametrize("count", [230, 100 * BLOCK, 100 * BLOCK + 1])
+def test_an_epoch_has_each_example_once_and_a_new_order(count):
+    filled, size = padded({"row": np.arange(count)}, 100)
+    dataset, orders = Looped.feed(filled, size, seed=0), [[], []]
+    for order in orders:
+        for block in dataset.as_numpy_iterator():
+            rows, weights = (block["batches"][key][: block["steps"]] for key in ("row", "weight"))
+            order += rows[weights > 0].tolist()
+        assert sorted(order) == list(range(count))
     assert orders[0] != orders[1]
+
+
+def test_blocks_train_as_single_batches_do():
+    data = examples(8 * (BLOCK + 3), 1)
+    trainer = Trainer(PROBES["ffnn"].build(DESIGN), TABLE, Schedule(1, batch_size=8))
+    trainer.fit(data, data, seed=3)
+    trained = trainer.probe.get_weights()
+
+    trainer._restart(3)
+    plain = Indexed(trainer.probe, TABLE)
+    plain.compile(keras.optimizers.Adam(1e-3, epsilon=1e-8), jit_compile=False)
+    for block in Looped.feed(*padded(data, 8), seed=3):
+        for step in range(block["steps"]):
+            plain.train_on_batch({key: x[step] for key, x in block["batches"].items()})
+    for ours, theirs in zip(trained, trainer.probe.get_weights(), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 def test_a_fit_depends_on_its_seed_alone():

@@ -1,5 +1,6 @@
 """A study's problems, splits and probe design, all settled before any model loads."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 from pathlib import Path
@@ -61,24 +62,22 @@ class Experiment:
             used[self.problems.sentences_in(rows)] = True
         return used
 
-    def encode(self, rows: np.ndarray, encoder: SentenceEncoder | None = None) -> np.ndarray:
+    def encode(self, rows: np.ndarray) -> np.ndarray:
         """(rows, views * width): the vectors of these sentences, through the cache."""
-        texts = [self.problems.sentences[row] for row in rows]
-        try:
-            vectors = embed_sentences(encoder or self.encoder, texts, self.views)
-        except TextError as error:
-            raise InputError(str(error), *self.problems.place_of(error.text)) from None
-        return vectors.reshape(len(texts), -1)
+        return self._vectors([self.problems.sentences[row] for row in rows], self.encoder)
 
     def embed(self, encoder: SentenceEncoder | None = None) -> np.ndarray:
         """(sentences, views * width). Sentences that no run uses are left at zero, unencoded."""
-        used = self.used
-        vectors = self.encode(np.flatnonzero(used), encoder)
-        if used.all():
-            return vectors
-        table = np.zeros((len(used), vectors.shape[1]), np.float32)
-        table[used] = vectors
-        return table
+        pairs = zip(self.problems.sentences, self.used, strict=True)
+        return self._vectors(
+            [text if used else None for text, used in pairs], encoder or self.encoder
+        )
+
+    def _vectors(self, texts: Sequence[str | None], encoder: SentenceEncoder) -> np.ndarray:
+        try:
+            return embed_sentences(encoder, texts, self.views).reshape(len(texts), -1)
+        except TextError as error:
+            raise InputError(str(error), *self.problems.place_of(error.text)) from None
 
 
 def prepare(settings: Settings, folder: Path) -> Experiment:

@@ -8,7 +8,7 @@ from tfblm.blm.experiment import Experiment
 from tfblm.blm.problems import Problems
 from tfblm.blm.subspace import grammar_subspace, project
 from tfblm.probes.registry import PROBES
-from tfblm.training.batches import Examples
+from tfblm.training.examples import Examples
 from tfblm.training.trainer import Fit, Schedule, Trainer
 
 

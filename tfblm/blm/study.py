@@ -1,6 +1,5 @@
 """The BLM study: from problems to trained probes, scores and a run folder."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -15,9 +14,9 @@ from tfblm.blm.predictions import COLUMNS, prediction_rows
 from tfblm.blm.scores import Score, Scored, summarise
 from tfblm.blm.settings import Settings
 from tfblm.blm.worst import write_worst
-from tfblm.files import PathLike
+from tfblm.files import PathLike, Paths, as_paths
 from tfblm.probes.design import Grid, parse_grid
-from tfblm.runs import RunFolder, new_run
+from tfblm.runs import RunFolder, new_run, save_model
 
 if TYPE_CHECKING:
     from tfblm.blm.fitting import Fitter
@@ -68,14 +67,13 @@ def run(data: PathLike | None = None, *, out: PathLike | None = None, **options:
 
 def settings_from(
     data: PathLike | None = None,
-    test: PathLike | Sequence[PathLike] = (),
+    test: Paths = (),
     grid: str | Grid | None = None,
     **options: Any,
 ) -> Settings:
-    tests = [test] if isinstance(test, str | os.PathLike) else test
     return Settings(
         data=None if data is None else Path(data),
-        test=tuple(map(Path, tests)),
+        test=tuple(as_paths(test)),
         grid=parse_grid(grid) if isinstance(grid, str) else grid and (grid[0], grid[1]),
         **options,
     )
@@ -96,7 +94,7 @@ def train(fitter: "Fitter", number: int, folder: RunFolder) -> Trained:
     """Train the run of this `number`, from 0, and put its weights and logs in the folder."""
     name, problems = f"run-{number + 1}", fitter.experiment.problems
     fit = fitter.fit(number, problems, folder.logs(name), "Run")
-    fitter.probe.save(folder.weights(name))
+    save_model(fitter.probe, folder.weights(name))
     scores = fitter.scores(number, problems)
     log_run(fitter, number, scores, int(fit.best_epoch), folder.logs(name))
     return Trained(

@@ -1,9 +1,9 @@
 """A text file's sentences, as an array on disk."""
 
-import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from tfblm.encoders.protocol import TextError
 from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, view_of
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_text
+from tfblm.files import PathLike, read_lines
 from tfblm.text import normalise
 from tfblm.writing import atomic, require_new
 
@@ -47,7 +47,7 @@ def embed(
         raise InputError("the name must end in .npy", path)
     if all_layers and layer is not None:
         raise InputError("ask for one layer or for all, not both")
-    lines = [normalise(line) for line in re.split(r"\r\n?|\n", read_text(source))]
+    lines = [normalise(line) for _, line in read_lines(source)]
     sentences = [line for line in lines if line]
     if not sentences:
         raise InputError("no sentences", source)
@@ -62,6 +62,7 @@ def embed(
         raise InputError(str(error), source, lines.index(error.text) + 1) from None
     seconds = time.perf_counter() - start - getattr(model, "loading_seconds", 0)
     vectors = vectors if all_layers else vectors[:, 0]
-    with atomic(path) as draft:
-        np.save(draft, vectors)
+    with atomic(path, overwrite) as draft, draft.open("wb") as file:
+        # Given a real file, NumPy writes to it by itself, and can pass over a full disk.
+        np.save(SimpleNamespace(write=file.write), vectors)
     return Embedded(path, len(sentences), vectors.shape, len(sentences) / seconds)

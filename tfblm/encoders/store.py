@@ -6,13 +6,18 @@ work and writers need no lock. One that fails its checksum is passed over.
 """
 
 import hashlib
+import sys
 import uuid
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
+from tfblm.arrays import new_table
 from tfblm.encoders.protocol import Batch, SentenceEncoder, View, Word, WordEncoder
 from tfblm.files import cache_folder
 from tfblm.progress import progress
@@ -22,12 +27,17 @@ from tfblm.writing import atomic
 FORMAT = 1
 SHARD_ROWS = 512
 
+_DAMAGE = (OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError, BadZipFile)
+
 
 def embed_sentences(
-    encoder: SentenceEncoder, sentences: Sequence[str], views: Sequence[View]
+    encoder: SentenceEncoder, sentences: Sequence[str | None], views: Sequence[View]
 ) -> np.ndarray:
-    """(sentences, views, width). Only distinct sentences that the cache lacks are encoded."""
-    texts = [normalise(sentence) for sentence in sentences]
+    """(sentences, views, width). Only distinct sentences that the cache lacks are encoded.
+
+    None stands for a sentence that is not needed, whose row is left at zero.
+    """
+    texts: list[Any] = [sentence and normalise(sentence) for sentence in sentences]
     folders = [_folder(f"{encoder.identity} {view.layer} {view.pooling}") for view in views]
     return _cached(
         texts, folders, encoder.width, lambda rows: encoder.encode([texts[r] for r in rows], views)
@@ -52,60 +62,80 @@ def _folder(settings: str) -> Path:
 
 
 def _cached(
-    texts: Sequence[str],
+    texts: Sequence[str | None],
     folders: Sequence[Path],
     width: int,
     encode: Callable[[np.ndarray], Iterator[Batch]],
 ) -> np.ndarray:
-    keys = np.array([_digest(text) for text in texts], "S32")
+    keys = np.array([b"" if text is None else _digest(text) for text in texts], "S32")
     distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    table = np.empty((len(texts), len(folders), width), np.float32)
+    table = new_table(len(texts), len(folders), width)
     found = [_load(folder, distinct, first, table[:, i]) for i, folder in enumerate(folders)]
-    stored = np.stack(found, axis=1)[inverse]
+    stored = np.stack(found, axis=1)[inverse] | (keys == b"")[:, None]
     missing = np.sort(first[~stored[first].all(axis=1)])
-
-    def save(rows: list[int]) -> None:
-        for i, folder in enumerate(folders):
-            with atomic(folder / f"{uuid.uuid4().hex}.npz") as draft:
-                np.savez(draft, keys=keys[rows], vectors=table[rows, i])
-        rows.clear()
-
     if len(missing):
-        unsaved: list[int] = []
         batches = encode(missing)
-        with progress("Encoding", len(missing), "texts") as advance:
-            try:
-                for positions, vectors in batches:
-                    # A stored view stays: encoded in another batch, it would round differently.
-                    rows = missing[positions]
-                    table[rows] = np.where(stored[rows, :, None], table[rows], vectors)
-                    unsaved.extend(rows)
-                    advance(len(positions))
-                    if len(unsaved) >= SHARD_ROWS:
-                        save(unsaved)
-            finally:
-                if unsaved:
-                    save(unsaved)
-    repeats = np.flatnonzero(first[inverse] != np.arange(len(texts)))
+        with (
+            _Shards(folders, keys, table) as shards,
+            progress("Encoding", len(missing), "texts") as advance,
+        ):
+            for positions, vectors in batches:
+                # A stored view stays: encoded in another batch, it would round differently.
+                rows = missing[positions]
+                table[rows] = np.where(stored[rows, :, None], table[rows], vectors)
+                shards.add(rows)
+                advance(len(positions))
+    repeats = np.flatnonzero((first[inverse] != np.arange(len(texts))) & (keys != b""))
     table[repeats] = table[first[inverse[repeats]]]
     return table
+
+
+class _Shards(AbstractContextManager["_Shards"]):
+    """Saves rows of the table as they are finished, and the last ones however the work ends."""
+
+    def __init__(self, folders: Sequence[Path], keys: np.ndarray, table: np.ndarray) -> None:
+        self.folders, self.keys, self.table = folders, keys, table
+        self.waiting: list[int] = []
+        self.saved, self.writable = 0, True
+
+    def add(self, rows: np.ndarray) -> None:
+        self.waiting.extend(rows)
+        if len(self.waiting) >= SHARD_ROWS:
+            self._save()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        self._save()
+        if error and self.saved:
+            error.add_note(f"{self.saved:,} texts were encoded, and are kept in {cache_folder()}.")
+
+    def _save(self) -> None:
+        if self.waiting and self.writable:
+            try:
+                for i, folder in enumerate(self.folders):
+                    with atomic(folder / f"{uuid.uuid4().hex}.npz") as draft:
+                        rows = self.waiting
+                        np.savez(draft, keys=self.keys[rows], vectors=self.table[rows, i])
+                self.saved += len(self.waiting)
+            except OSError as error:
+                reason = f"{cache_folder()}: {error.strerror}"
+                print(f"warning: {reason}; going on without the cache", file=sys.stderr)
+                self.writable = False
+        self.waiting = []
 
 
 def _load(folder: Path, keys: np.ndarray, rows: np.ndarray, table: np.ndarray) -> np.ndarray:
     """Copy the vector of each of the sorted `keys` to its row of `table`. Says which were found."""
     found = np.zeros(len(keys), bool)
-    if not len(keys):
-        return found
     # The oldest copy of a vector wins, so that a later writer changes no result.
-    for path in sorted(folder.glob("[!.]*.npz"), key=lambda p: (p.stat().st_mtime_ns, p.name)):
-        try:
-            with np.load(path, allow_pickle=False) as shard:
-                stored = shard["keys"]
-                places = np.searchsorted(keys, stored).clip(max=len(keys) - 1)
-                new = (keys[places] == stored) & ~found[places]
-                if new.any():
-                    table[rows[places[new]]] = shard["vectors"][new]
-                    found[places[new]] = True
-        except (OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
-            continue
+    shards = []
+    with suppress(OSError):
+        shards = sorted((p.stat().st_mtime_ns, p) for p in folder.glob("[!.]*.npz") if p.is_file())
+    for _, path in shards:
+        with suppress(*_DAMAGE), NpzFile(path) as shard:
+            stored = shard["keys"]
+            places = np.searchsorted(keys, stored).clip(max=len(keys) - 1)
+            new = (keys[places] == stored) & ~found[places]
+            if new.any() and (vectors := shard["vectors"]).shape == (len(new), table.shape[1]):
+                table[rows[places[new]]] = vectors[new]
+                found[places[new]] = True
     return found

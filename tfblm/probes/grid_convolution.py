@@ -4,12 +4,13 @@ A kernel that nearly fills the grid is the worst case for stock convolutions. He
 longer axis is convolved through a discrete Fourier transform, its shorter axis is folded into
 the channels by a banded matrix, and only the sentences are cut into patches.
 
-Inside a layer the batch is the last axis, so that no product needs a transpose. Feature maps are
-(batch, longer axis, shorter axis, filters, sentences): the layers beside them are dense and take
-any order, and with this one XLA folds the remaining transposes into their products.
+Inside a layer, grids keep their shorter axis last, so that they are reordered in whole lines.
+Feature maps are (batch, longer axis, shorter axis, filters, sentences): the layers beside them
+are dense and take any order, and with this one XLA folds the transposes into their products.
 
 Axes: b batch, s sentences, l the longer axis, w the shorter and v what is left of it, c filters,
-f frequencies, p and q the real and imaginary parts. Capitals are the kernel's extents.
+f frequencies, p and q the real and imaginary parts. Capitals are the kernel's extents. In the
+largest product, o is p * v * c, k is q * S * w, and n is s * b.
 """
 
 from math import prod
@@ -60,9 +61,9 @@ class _Spectral(keras.layers.Layer):
         self.band = band(grid[short], self.kernel_size[1 + short])
 
     def _spectra(self) -> Any:
-        """The kernel at each frequency: (f, p * v * c, q * w * S)."""
+        """The kernel at each frequency: (f, p * v * c, q * S * w)."""
         kernel = self.kernel[..., 0, :]
-        banded = ops.einsum(f"S{self.grid_axes.upper()}c,Wwv->LvcwS", kernel, self.band)
+        banded = ops.einsum(f"S{self.grid_axes.upper()}c,Wwv->LvcSw", kernel, self.band)
         taps, maps = banded.shape[0], prod(banded.shape[1:3])
         banded = ops.reshape(banded, (taps, -1))
         # Joining the two values of q is cheaper than transposing one product.
@@ -93,11 +94,12 @@ class GridConvolution(_Spectral):
         extent, steps = self.kernel_size[0], sizes[-1]
         (parts, long), short = self.analysis.shape, self.band.shape[1]
 
-        x = ops.einsum(f"bs{self.grid_axes}->lwsb", grids)
+        x = ops.einsum(f"bs{self.grid_axes}->lsbw", grids)
         x = ops.matmul(self.analysis, ops.reshape(x, (long, -1)))
-        x = ops.reshape(x, (parts * short, grids.shape[1], -1))
-        x = ops.stack([x[:, offset : offset + steps] for offset in range(extent)], axis=1)
-        x = ops.matmul(self._spectra(), ops.reshape(x, (parts // 2, 2 * short * extent, -1)))
+        x = ops.reshape(x, (parts // 2, 2, grids.shape[1], -1, short))
+        x = ops.stack([x[:, q, S : S + steps] for q in range(2) for S in range(extent)], axis=3)
+        x = ops.reshape(x, (parts // 2, -1, 2 * extent * short))
+        x = ops.einsum("fok,fnk->fon", self._spectra(), x)
         x = ops.matmul(self.synthesis.T, ops.reshape(x, (parts, -1)))
         x = ops.reshape(x, (prod(sizes), -1))
         x = ops.relu(x + ops.reshape(ops.broadcast_to(self.bias[:, None], sizes), (-1, 1)))
@@ -135,15 +137,18 @@ class GridConvolutionTranspose(_Spectral):
         x = ops.transpose(ops.reshape(maps, (-1, prod(sizes))))
         x = ops.matmul(self.synthesis, ops.reshape(x, (sizes[0], -1)))
         x = ops.reshape(x, (parts // 2, 2 * prod(sizes[1:3]), -1))
-        x = ops.matmul(ops.swapaxes(self._spectra(), 1, 2), x)
-        x = ops.reshape(x, (parts * short, extent, steps, -1))
+        x = ops.einsum("fon,fok->fnk", x, self._spectra())
+        x = ops.reshape(x, (parts // 2, steps, -1, 2, extent, short))
         x = sum(
-            ops.pad(x[:, offset], ((0, 0), (offset, extent - 1 - offset), (0, 0)))
-            for offset in range(extent)
+            ops.pad(
+                ops.einsum("fsbqw->fqsbw", x[:, :, :, :, S]),
+                ((0, 0), (0, 0), (S, extent - 1 - S), (0, 0), (0, 0)),
+            )
+            for S in range(extent)
         )
         x = ops.matmul(self.analysis.T, ops.reshape(x, (parts, -1)))
-        x = ops.reshape(x, (long, short, steps + extent - 1, -1))
-        return ops.einsum(f"lwsb->bs{self.grid_axes}", x) + self.bias
+        x = ops.reshape(x + self.bias, (long, steps + extent - 1, -1, short))
+        return ops.einsum(f"lsbw->bs{self.grid_axes}", x)
 
     def compute_output_shape(self, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (shape[0], shape[4] + self.kernel_size[0] - 1, *self.grid)

@@ -10,7 +10,7 @@ from keras import ops
 
 
 def _dot(answer: Any, candidates: Any) -> Any:
-    return ops.sum(answer[:, None] * candidates, axis=-1)
+    return ops.matmul(candidates, answer[:, :, None])[:, :, 0]
 
 
 def _length(x: Any) -> Any:

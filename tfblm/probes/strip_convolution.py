@@ -10,6 +10,7 @@ Tensors are (batch, width, sentences, channels).
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from tfblm.probes.weights import band, uniform
@@ -46,7 +47,9 @@ class _Paired(keras.layers.Layer):
 
     def _finish(self, x: Any, shape: tuple[int, ...]) -> Any:
         _, width, sentences, filters = self.compute_output_shape(shape)
-        x = ops.relu(x + ops.tile(self.bias, [2 * sentences]))
+        # XLA would merge the gradient of a plain `tile` into one slow sum over a short last axis.
+        tiling = np.tile(np.eye(filters, dtype="float32"), 2 * sentences)
+        x = ops.relu(x + ops.matmul(self.bias[None], tiling))
         return ops.reshape(x, (-1, width + width % 2, sentences, filters))[:, :width]
 
     def get_config(self) -> dict[str, Any]:

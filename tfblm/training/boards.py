@@ -4,7 +4,6 @@ The events are written as protocol buffers, so that no Keras back end is preferr
 """
 
 import io
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.files import read_text
+from tfblm.writing import writing_to
 
 MAX_POINTS = 3000
 """The projector's t-SNE and UMAP crawl on many more."""
@@ -39,23 +39,22 @@ def write_board(
     points: Points | None,
 ) -> None:
     """Write logs/test. An image is a table of tiles: (down, across, rows, columns)."""
-    from tensorboard.compat.proto.event_pb2 import Event
     from tensorboard.compat.proto.summary_pb2 import Summary
-    from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-    values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
+    from tfblm.events import Events
+
+    events = Events(logs / _BOARD)
+    events.add_scalars(scalars, step)
     for tag, tiles in images.items():
         picture, png = picture_of(tiles), io.BytesIO()
         picture.save(png, "png", compress_level=3)
         image = Summary.Image(
             height=picture.height, width=picture.width, encoded_image_string=png.getvalue()
         )
-        values.append(Summary.Value(tag=tag, image=image))
-    writer = EventFileWriter(str(logs / _BOARD))
-    writer.add_event(Event(wall_time=time.time(), step=step, summary=Summary(value=values)))
-    writer.close()
+        events.add(Summary(value=[Summary.Value(tag=tag, image=image)]), step)
     if points:
-        _write_points(logs / _BOARD, points)
+        with writing_to(logs / _BOARD):
+            _write_points(logs / _BOARD, points)
 
 
 def picture_of(tiles: np.ndarray) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfblm.backend import keras
 from tfblm.errors import InputError
+from tfblm.events import Events
 
 Logs = dict[str, float]
 
@@ -19,9 +20,9 @@ class KeepBest(keras.callbacks.Callback):
     run out, so it ends as it would have alone.
     """
 
-    def __init__(self, patience: int | None) -> None:
+    def __init__(self, patience: int | None, label: str) -> None:
         super().__init__()
-        self.patience = patience or np.inf
+        self.patience, self.label = patience or np.inf, label
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         members = self.model.means.weight.shape
@@ -33,7 +34,7 @@ class KeepBest(keras.callbacks.Callback):
         loss = self.model.means.loss_by_member()
         if not np.isfinite(loss).all():
             raise InputError(
-                f"the loss is not finite in epoch {epoch + 1}; "
+                f"{self.label}: the loss is not finite in epoch {epoch + 1}; "
                 "check the vectors' scale, or lower the learning rate"
             )
         better = (loss < self.loss) & (epoch - self.epoch <= self.patience)
@@ -67,19 +68,11 @@ class Scalars(keras.callbacks.Callback):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        from tensorboard.summary import Writer
-
-        self.writers = {
-            "mean_": Writer(str(folder / "train")),
-            "val_mean_": Writer(str(folder / "validation")),
-        }
+        self.files = {"mean_": Events(folder / "train"), "val_mean_": Events(folder / "validation")}
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        for prefix, writer in self.writers.items():
-            for name, value in (logs or {}).items():
-                if name.startswith(prefix):
-                    writer.add_scalar(name.removeprefix(prefix), value, epoch + 1)
-
-    def on_train_end(self, logs: Logs | None = None) -> None:
-        for writer in self.writers.values():
-            writer.close()
+        for prefix, file in self.files.items():
+            own = {
+                k.removeprefix(prefix): v for k, v in (logs or {}).items() if k.startswith(prefix)
+            }
+            file.add_scalars(own, epoch + 1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.backend import keras
+from tfblm.training.examples import Examples
 
 ops = keras.ops
 
@@ -45,6 +46,11 @@ class Indexed(keras.Model):
         terms = [name for name in probe.output if name == "accuracy" or name.endswith("loss")]
         self.means = Means(terms, probe.output["loss"].shape[1:])
         self.built = True
+
+    @staticmethod
+    def feed(examples: Examples, size: int, seed: int | None = None) -> Any:
+        """What `fit` takes: the arrays themselves, which it batches and shuffles."""
+        return examples
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
         inputs = {

@@ -9,8 +9,8 @@ import numpy as np
 
 from tfblm.backend import keras
 from tfblm.progress import progress
-from tfblm.training.batches import Examples, batches, padded
 from tfblm.training.callbacks import Clock, KeepBest, Scalars
+from tfblm.training.examples import Examples, padded
 from tfblm.training.indexed import Indexed
 
 
@@ -44,12 +44,13 @@ class Trainer:
     def __init__(self, probe: keras.Model, table: np.ndarray, schedule: Schedule) -> None:
         self.probe = probe
         self.schedule = schedule
-        self._model = Indexed(probe, table)
+        kind = Indexed
+        if keras.backend.backend() == "tensorflow":
+            from tfblm.training.blocks import Looped as kind
+        self._model = kind(probe, table)
         optimizer = keras.optimizers.Adam(schedule.learning_rate, epsilon=1e-8)
         optimizer.build(self._model.trainable_weights)
-        # TensorFlow loops over steps in its graph. Keras would unroll them for JAX.
-        steps = 64 if keras.backend.backend() == "tensorflow" else 1
-        self._model.compile(optimizer, jit_compile=True, steps_per_execution=steps)
+        self._model.compile(optimizer, jit_compile=True)
 
     def fit(
         self,
@@ -64,12 +65,12 @@ class Trainer:
         self._restart(seed)
         train, size = padded(train, self.schedule.batch_size)
         validation, validation_size = padded(validation, self.schedule.batch_size)
-        best = KeepBest(self.schedule.patience)
+        best = KeepBest(self.schedule.patience, label)
         with progress(label, self.schedule.epochs, "epochs") as advance:
             clock = Clock(advance)
             self._model.fit(
-                batches(train, size, seed),
-                validation_data=(batches(validation, validation_size),),
+                self._model.feed(train, size, seed),
+                validation_data=(self._model.feed(validation, validation_size),),
                 batch_size=size,
                 validation_batch_size=validation_size,
                 shuffle=keras.backend.backend() != "tensorflow",
