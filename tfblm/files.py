@@ -1,34 +1,52 @@
-"""Finding and reading files."""
+"""Finding and reading files. docs/formats.md states the limits."""
 
 import hashlib
+import io
 import json
 import lzma
 import os
 import re
+import tomllib
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import chardet
 import platformdirs
-from bs4 import UnicodeDammit
 from xopen import xopen
 
 from tfblm.errors import InputError
 
 PathLike = str | os.PathLike[str]
+Paths = PathLike | Iterable[PathLike]
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+MAX_LINE = 2**20
 MAX_BYTES = 2**31
-"""The most that a file read whole may unpack to."""
+MAX_DOCUMENT = 2**29
+"""For JSON and spreadsheets, which are parsed whole and take several times their size."""
+MAX_ARRAYS = 2**34
+MAX_TOML = 2**20
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_MOJIBAKE = re.compile("Ã[\xa0-\xbf]|â€")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+_EIGHT_BIT = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "cp850", "mac-roman")
+_GARBLED = re.compile("Ã[\xa0-\xbf]|â€|[a-z][ˆ˜]")
+"""What UTF-8, and Mac Roman's à and ò, look like in Windows-1252."""
+_NOT_TEXT = "not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8"
+_MIXED = "mixes encodings, or is in an unknown one; save all of it as UTF-8"
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("TFBLM_CACHE") or platformdirs.user_cache_dir("tfblm")).expanduser()
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def unpacked_name(path: Path) -> str:
@@ -60,42 +78,82 @@ def find_files(path: Path, formats: Collection[str]) -> list[Path]:
     return found
 
 
+def require_size(size: int, limit: int, path: Path) -> None:
+    if size > limit:
+        stated = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+        raise InputError(f"larger than the limit of {stated}, unpacked, for such a file", path)
+
+
 @contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
+def open_bytes(path: Path, limit: int | None = None) -> Iterator[BinaryIO]:
     """A stream of the file's unpacked bytes. A failure to read it becomes an `InputError`."""
     try:
-        if path.stat().st_size < 1024 and path.read_bytes().startswith(_LFS_POINTER):
-            raise InputError("this is a Git LFS pointer, not the data; run `git lfs pull`", path)
+        if path.is_fifo():
+            raise InputError("is a pipe, which can't be read twice; save it to a file", path)
+        with xopen(path, "rb", threads=0) as stream:
+            if stream.read(len(_LFS_POINTER)) == _LFS_POINTER:
+                raise InputError(
+                    "this is a Git LFS pointer, not the data; run `git lfs pull`", path
+                )
+            if limit:
+                # Seeking is at once in a plain file, and keeps nothing of a compressed one.
+                stream.seek(limit)
+                require_size(limit + len(stream.read(1)), limit, path)
         with xopen(path, "rb", threads=0) as stream:
             yield stream
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"can't be read: {getattr(error, 'strerror', 0) or error}", path) from None
 
 
-def read_bytes(path: Path) -> bytes:
-    with open_bytes(path) as stream:
-        data = bytearray()
-        while block := stream.read(2**24):
-            data += block
-            if len(data) > MAX_BYTES:
-                raise InputError(f"larger than the limit of {MAX_BYTES >> 30} GiB unpacked", path)
-    return bytes(data)
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    with open_bytes(path, limit) as stream:
+        return stream.read()
 
 
-def decode(data: bytes, path: Path) -> tuple[str, str]:
-    """Text saved as UTF-8, UTF-16 or Windows-1252, and the name of its encoding."""
-    # A fixed order, since a detector that weighs likelihoods can misread valid UTF-8.
-    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    text, encoding = found.unicode_markup or "", found.original_encoding or "utf-8"
-    if "\0" in text or not encoding.startswith(("utf", "windows-1252")):
-        raise InputError("not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8", path)
-    if encoding == "windows-1252" and _MOJIBAKE.search(text):
-        raise InputError("mixes UTF-8 with another encoding; save it all as UTF-8", path)
-    return text, encoding
+def read_pieces(path: Path, length: int, limit: int | None = None) -> Iterator[tuple[int, str]]:
+    """(line number, text) for each line, or each `length` characters of it. Lines end in LF."""
+    with open_bytes(path, limit) as stream:
+        # ASCII says nothing of the encoding.
+        blocks = islice(iter(partial(stream.read, 2**15), b""), 2**12)
+        sample = next((block + stream.read(2**15) for block in blocks if not block.isascii()), b"")
+    found = chardet.detect(sample, include_encodings=_UNICODE + _EIGHT_BIT, compat_names=False)
+    if not (encoding := found["encoding"]):
+        raise InputError(_NOT_TEXT, path)
+    number = 1
+    with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding) as text:
+        try:
+            while piece := text.readline(length):
+                if "\0" in piece:
+                    raise InputError(_NOT_TEXT, path, number)
+                if encoding not in _UNICODE:
+                    _require_western(piece, encoding, path, number)
+                yield number, piece
+                number += piece[-1] == "\n"
+        except UnicodeDecodeError as error:
+            line = number + error.object[: error.start].count(b"\n")
+            raise InputError(_MIXED, path, line) from None
 
 
-def read_text(path: Path) -> str:
-    return decode(read_bytes(path), path)[0]
+def _require_western(piece: str, encoding: str, path: Path, line: int) -> None:
+    """An 8-bit encoding is a guess. Only the commonest is trusted, so a miss is a message."""
+    if piece.encode(encoding) != piece.encode("cp1252", "replace"):
+        raise InputError(
+            f"its encoding is unclear, perhaps {encoding}; save it as UTF-8", path, line
+        )
+    if _GARBLED.search(piece):
+        raise InputError(_MIXED, path, line)
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """(line number, text), with the LF."""
+    for number, line in read_pieces(path, MAX_LINE + 1, MAX_BYTES):
+        if len(line) > MAX_LINE and line[-1] != "\n":
+            raise InputError(f"longer than the limit of {MAX_LINE:,} characters", path, number)
+        yield number, line
+
+
+def read_text(path: Path, limit: int = MAX_DOCUMENT) -> str:
+    return "".join(piece for _, piece in read_pieces(path, MAX_LINE, limit))
 
 
 def read_json(path: Path) -> Any:
@@ -105,9 +163,18 @@ def read_json(path: Path) -> Any:
 def parse_json(text: str, path: Path, line: int = 1) -> Any:
     """`text` starts on this `line` of `path`."""
     try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not valid JSON: {error.msg}", path, line + error.lineno - 1) from None
+        return json.loads(text.rstrip())
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        raise InputError(f"not valid JSON: {getattr(error, 'msg', error)}", path, line) from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, MAX_TOML)
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid TOML: {error}", path) from None
 
 
 def sha256(path: Path) -> str:

@@ -1,28 +1,34 @@
 """Tables as people and spreadsheets save them."""
 
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
+from operator import eq
 from pathlib import Path
 
-from python_calamine import CalamineError, CalamineWorkbook
-
 from tfblm.errors import InputError
-from tfblm.files import format_of, read_bytes, read_text
+from tfblm.files import format_of, read_lines
+from tfblm.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
+from tfblm.text import normalise
 from tfblm.writing import atomic
 
-SPREADSHEETS = (".xlsx", ".xls", ".ods")
 FORMATS = (".csv", ".tsv", *SPREADSHEETS)
 
 _HEADER_WITHIN = 50
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _ESCAPED = tuple(f"'{sign}" for sign in _FORMULA)
+_GAPS = re.compile("[ _-]+")
 
-Row = tuple[int, list[str]]
+_Start = tuple[Row, Iterator[Row]]
+"""A row that may be the header, and the rows below it."""
+
+
+class NoHeader(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -36,30 +42,53 @@ class Table:
 
 def column_name(cell: str) -> str:
     """Lower case, with underscores: "Answer label-1" becomes "answer_label_1"."""
-    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+    return _GAPS.sub("_", normalise(cell).lower())
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], expected: str) -> Table:
+def read_table(
+    path: Path,
+    is_header: Callable[[list[str]], bool],
+    expected: str,
+    holds_words: Callable[[str], object] = lambda column: False,
+) -> Table:
     """The table below the first row whose `column_name`s satisfy `is_header`.
 
     Knowing the header settles the separator or sheet too, and skips any title. `expected`
-    describes the header, for the error when there is none.
+    describes the header, for the error when there is none. In a column that `holds_words`, a
+    spreadsheet's truth values and dates are refused.
     """
-    for rows in _readings(path):
-        for line, cells in islice(rows, _HEADER_WITHIN):
-            columns = [column_name(cell) for cell in cells]
-            if is_header(columns):
-                for name, count in Counter(columns).items():
-                    if name and count > 1:
-                        written = cells[columns.index(name)].strip()
-                        raise InputError(f"the column {written} is repeated", path, line)
-                return Table(columns, line, _body(rows, columns, path))
-    raise InputError(f"no header found; expected {expected}", path)
+
+    def first_of(starts: Iterable[_Start]) -> _Start | None:
+        return next((s for s in starts if is_header(list(map(column_name, s[0][1])))), None)
+
+    if spreadsheet := format_of(path) in SPREADSHEETS:
+        found = {
+            name: start
+            for name, rows in read_sheets(path).items()
+            if (start := first_of((row, rows) for row in islice(rows, _HEADER_WITHIN)))
+        }
+        if len(found) > 1:
+            raise InputError(f"the sheets {', '.join(found)} each hold a table; keep one", path)
+        start = next(iter(found.values()), None)
+    else:
+        start = first_of(_text_starts(path))
+    if not start:
+        raise NoHeader(f"no header found; expected {expected}", path)
+    (line, cells), rows = start
+    columns = list(map(column_name, cells))
+    for name, count in Counter(columns).items():
+        if name and count > 1:
+            written = cells[columns.index(name)].strip()
+            raise InputError(f"the column {written} is repeated", path, line)
+    words = list(map(holds_words, columns)) if spreadsheet else []
+    return Table(columns, line, _body(rows, columns, words, path))
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_table(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], overwrite: bool = True
+) -> None:
     """Write a CSV file, whole or not at all, in which no text can pass for a formula."""
-    with atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+    with atomic(path, overwrite) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix == ".tsv" else ",")
         writer.writerows(
             [f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row]
@@ -67,49 +96,68 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
         )
 
 
-def _readings(path: Path) -> Iterator[Iterator[Row]]:
-    """Each way to read the file as rows: a sheet, or a separator."""
-    if format_of(path) in SPREADSHEETS:
+def _text_starts(path: Path) -> Iterator[_Start]:
+    lines = read_lines(path)
+    head = list(islice(lines, _HEADER_WITHIN))
+    for separator in ",\t;|":
+        # Not strict: a title may hold anything, and under a wrong separator so may any line.
+        reader = csv.reader((text for _, text in head), delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            for cells in reader:
+                below = chain(head[reader.line_num :], lines)
+                yield (reader.line_num, cells), _split(below, separator, path)
+
+
+def _split(lines: Iterator[tuple[int, str]], separator: str, path: Path) -> Iterator[Row]:
+    # Strict reading forbids spaces after a closing quotation mark, but people type them.
+    padded = re.compile(f'"(?<!"") +(?=[{separator}]|$)')
+    taken: list[str] = []
+
+    def from_here(first: str) -> Iterator[str]:
+        taken.clear()
+        for text in chain([first], (text for _, text in lines)):
+            taken.append(text)
+            yield padded.sub('"', text)
+
+    for line, text in lines:
+        if '"' not in text:
+            yield line, text.split(separator)  # Five times as fast as csv.reader.
+            continue
         try:
-            book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-            for name in book.sheet_names:
-                sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                rows = sheet.to_python(skip_empty_area=False)
-                yield enumerate(([_as_typed(cell) for cell in row] for row in rows), 1)
-        except CalamineError as error:
-            raise InputError(f"not a readable spreadsheet: {error}", path) from None
-    else:
-        text = read_text(path)
-        for separator in ",\t;|":
-            yield _split(text, separator, path)
-
-
-def _as_typed(cell: object) -> str:
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _split(text: str, separator: str, path: Path) -> Iterator[Row]:
-    lines = (match[0] for match in re.finditer(r"[^\r\n]*(?:\r\n?|\n|\Z)", text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    start = 1
-    try:
-        for cells in reader:
-            yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{error}; is a quotation mark left open?", path, start) from None
-
-
-def _body(rows: Iterator[Row], columns: list[str], path: Path) -> Iterator[Row]:
-    width = max(i for i, name in enumerate(columns, 1) if name)
-    for line, raw in rows:
-        cells = [(cell[1:] if cell.startswith(_ESCAPED) else cell).strip() for cell in raw]
-        if any(cells[len(columns) :]):
+            cells = next(
+                csv.reader(from_here(text), delimiter=separator, skipinitialspace=True, strict=True)
+            )
+        except csv.Error:
+            cells = []
+        # Two stray marks make valid CSV, in which the rows between them are one cell.
+        whole = (t.count(separator) >= len(cells) - 1 for t in taken if t.strip())
+        if not cells or (len(taken) > 1 and all(whole)):
             raise InputError(
-                f"{len(cells)} cells under {width} columns; is a separator left unquoted?",
+                'a quotation mark is left open or out of place; write "yes" I said as '
+                '"""yes"" I said"',
+                path,
+                line,
+            )
+        yield line, cells
+
+
+def _body(
+    rows: Iterator[Row], columns: list[str], words: list[object], path: Path
+) -> Iterator[Row]:
+    width = len(columns)
+    for line, raw in rows:
+        require_typed(compress(raw, words), path, line)
+        if "\0'" in "\0".join(["", *raw]):
+            raw = [cell[1:] if cell.startswith(_ESCAPED) else cell for cell in raw]
+        cells = list(map(str.strip, raw))
+        if any(cells[width:]):
+            named = max(i for i, name in enumerate(columns, 1) if name)
+            raise InputError(
+                f"{len(cells)} cells under {named} columns; is a separator left unquoted?",
                 path,
                 line,
             )
         # Files joined end to end repeat their header.
-        if any(cells) and not all(map(lambda c, name: column_name(c) == name, cells, columns)):
-            yield line, cells[: len(columns)] + [""] * (len(columns) - len(cells))
+        if any(cells) and not all(map(eq, map(column_name, cells), columns)):
+            cells[width:] = [""] * (width - len(cells))
+            yield line, cells

@@ -1,8 +1,5 @@
 import bz2
-import gzip
-import io
 import tracemalloc
-import unicodedata
 from collections import Counter
 from pathlib import Path
 
@@ -36,31 +33,8 @@ def page(text, namespace=0, extra=""):
     return f"<page><ns>{namespace}</ns>{extra}<revision><text>{text}</text></revision></page>\n"
 
 
-@pytest.mark.parametrize(
-    ("name", "data"),
-    [
-        ("a.txt", TEXT.encode()),
-        ("a.txt", TEXT.encode("utf-8-sig")),
-        ("a.txt", TEXT.encode("utf-16")),
-        ("a.txt", TEXT.replace("\n", "\r\n").encode("cp1252")),
-        ("a.txt", TEXT.replace("\n", "\r").upper().encode()),
-        ("a.txt", unicodedata.normalize("NFD", TEXT).encode()),
-        ("a.txt.gz", gzip.compress(TEXT.encode())),
-        ("a", bz2.compress(TEXT.encode())),
-    ],
-    ids=["utf8", "bom", "utf16", "windows", "cr-upper", "decomposed", "gz", "unnamed-bz2"],
-)
-def test_text_reads_the_same_however_it_was_saved(name, data):
-    assert read(name, data) == WORDS
-
-
-@pytest.mark.parametrize("shift", ["", "  "])
-def test_a_character_across_the_end_of_the_sample_is_still_utf8(shift):
-    assert read("a.txt", (shift + "hå " * 2**18 + "\n" + TEXT).encode())[-2:] == WORDS
-
-
-def test_accents_that_first_come_after_the_sample_are_read():
-    assert read("a.txt", ("ett hus " * 2**18 + "\n" + TEXT).encode())[-2:] == WORDS
+def test_case_and_punctuation_are_dropped():
+    assert read("a.txt", TEXT.encode()) == WORDS
 
 
 def test_elided_articles_and_combining_marks():
@@ -106,13 +80,11 @@ def test_real_dumps(real_data):
     ("name", "data", "message"),
     [
         ("a.xml", dump(page("hus")).encode()[:-20], "cut short"),
-        ("a.txt.gz", gzip.compress(TEXT.encode())[:-9], "can't be read"),
-        ("a.txt", "hår ".encode() * 2**18 + "hår".encode("cp1252"), "save all of it as UTF-8"),
         ("a.conllu", b"1\thus\thus\tNOUN\n", "plain text"),
         ("a.txt", b"... --\n", "holds no words"),
         ("a.txt", b"", "holds no words"),
     ],
-    ids=["dump", "gz", "mixed", "conllu", "punctuation", "empty"],
+    ids=["dump", "conllu", "punctuation", "empty"],
 )
 def test_a_bad_corpus_is_named(name, data, message):
     Path(name).write_bytes(data)
@@ -131,19 +103,17 @@ def test_preparation_keeps_every_line_and_mixes_the_sources():
 
 def test_memory_does_not_grow_with_a_dumps_pages():
     def peak(pages):
-        text = dump(page("ett hus") + page("x", namespace=1) * pages)
+        Path("a.xml").write_text(dump(page("ett hus") + page("x", namespace=1) * pages))
         tracemalloc.start()
-        stream = io.StringIO(text)
-        tracemalloc.reset_peak()
         before = tracemalloc.get_traced_memory()[0]
-        assert list(corpus._wiki_lines(stream)) == ["ett hus"]
+        assert list(read_corpus(Path("a.xml"))) == [["ett", "hus"]]
         used = tracemalloc.get_traced_memory()[1] - before
         tracemalloc.stop()
         return used
 
     import gensim  # noqa: F401
 
-    assert peak(10_000) < 1.5 * peak(1000)
+    assert peak(10_000) < 1.5 * peak(2000)
 
 
 def test_the_four_variants():

@@ -118,8 +118,9 @@ def test_a_stray_gender_is_counted_but_not_probed():
         ("a.conllu", row(1, "a") + "2 b b NOUN\n", "line 2: CoNLL-U has 10"),
         ("a.conllu", row("x", "a"), "line 1: 'x' is not a word number"),
         ("a.conllu", row(1, "a", "a", "NOUN"), "no noun with one gender in a.conllu; no gender: 1"),
+        ("a.conllu", row(0, "a"), "line 1: '0' is not a word number"),
         ("a.conllu", "", "no noun"),
-        ("a.csv", "hus,Neut\n", "names the columns lemma and gender"),
+        ("a.csv", "ord,genus\nhus,Neut\n", "names the columns lemma and gender"),
     ],
 )
 def test_bad_files_are_named(name, text, message):

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import pickle
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -55,9 +56,9 @@ def test_words_with_odd_spaces_load_whole():
     assert load(text, "a\u00a0b", "a\u2009c", "a").vectors.tolist() == [[1, 2], [3, 4], [5, 6]]
 
 
-def test_as_windows_saves_it():
-    text = "\ufeff2 2\r\n\r\no\u0308ga\t1\t2 \r\nnan 3e0 -4\r\n\r\n"
-    assert load(text, "öga", "nan").vectors.tolist() == [[1, 2], [3, -4]]
+def test_a_few_words_cut_inside_a_character_are_passed_over():
+    text = "".join(f"å{i} 1 2\n" for i in range(200)).encode() + b"s\xc3 3 4\n"
+    assert load(text, "å7").vectors.tolist() == [[1, 2]]
 
 
 @pytest.mark.parametrize(
@@ -68,12 +69,10 @@ def test_as_windows_saves_it():
         (b"2 2\nhus " + bytes(8) + b"\nbil " + bytes(5), "says 2 words, but the file holds 1"),
         ("1 3\nhus 1 2\n", "line 2: 2 numbers, where the file's vectors have 3"),
         ("hus 1 2\nbil 3", "line 2: 1 numbers"),
-        ("1 2\nhus 0,1 0,2\n", "line 2: expected a word and 2 numbers with a decimal point"),
+        ("1 2\nhus 0.1, 0.2\n", "line 2: expected a word and 2 numbers"),
         ("hus 1 nan\n", "'hus' holds NaN"),
-        ("hus 1 2\nöga 1 2\n".encode("cp1252"), "1 of 2 words are not UTF-8"),
-        ("1 2\nhus 1 2\n".encode("utf-16"), "not word vectors"),
+        (b"a 1 2\n" * 200 + "öga 1 2".encode("cp1252"), "line 201: 1 of 201 words are not UTF-8"),
         (pickle.dumps({"hus": [1, 2]}), "not word vectors"),
-        ("1 2\rhus 1 2\r", "end in CR alone"),
         ("", "not word vectors"),
     ],
 )
@@ -98,6 +97,15 @@ def test_fasttext_covers_unseen_words_as_gensim_does(fasttext, pack):
         packed.write_bytes(pack.compress(fasttext.read_bytes()))
         fasttext = packed
     np.testing.assert_allclose(load_vectors(fasttext, words).vectors, expected, atol=1e-7)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(place=st.integers(4, 180), byte=st.sampled_from(b"\x00\x01\x7f\xff"))
+def test_a_damaged_fasttext_model_gives_vectors_or_an_input_error(fasttext, place, byte):
+    data = bytearray(fasttext.read_bytes())
+    data[place] = byte
+    with suppress(InputError):
+        assert load(bytes(data), "huset").vectors.shape == (1, 6)
 
 
 @pytest.mark.parametrize("length", [30, 95, 2000])

@@ -1,6 +1,5 @@
 """BLM problems in JSON: GenBench's lines, and the authors' folders of parallel arrays."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +9,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from tfblm.blm.cells import marks
 from tfblm.blm.problems import Record
 from tfblm.errors import InputError
-from tfblm.files import parse_json, read_json, read_text
+from tfblm.files import parse_json, read_json, read_lines
+from tfblm.text import normalise
 
 ARRAYS = ("x.json", "y.json", "truth_bool.json", "labels.json")
 
@@ -28,13 +28,16 @@ _SENTENCES: TypeAdapter[Any] = TypeAdapter(list[list[str]])
 _MARKS: TypeAdapter[Any] = TypeAdapter(list[list[str | bool | int | float]])
 
 
-def read_lines(path: Path) -> Iterator[Record]:
+def read_objects(path: Path) -> Iterator[Record]:
     """`input` is the context, joined by </s>. `target` is the right option, or its index."""
-    for line, text in enumerate(io.StringIO(read_text(path), newline=None), 1):
+    for line, text in read_lines(path):
         if text.strip():
             item = _checked(_LINE, parse_json(text, path, line), path, line)
-            options = item.target_options
-            right = [item.target in (i, str(i), option) for i, option in enumerate(options)]
+            options, target = item.target_options, normalise(str(item.target))
+            right = [
+                str(i) == target or (isinstance(item.target, str) and normalise(option) == target)
+                for i, option in enumerate(options)
+            ]
             context = item.input.strip().removesuffix("</s>").split("</s>")
             yield Record(path, line, context, options, right, [""] * len(options))
 

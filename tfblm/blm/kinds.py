@@ -1,7 +1,10 @@
 """One set of names for the ways in which a candidate is wrong."""
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
+
+from tfblm.text import normalise
 
 CORRECT = "correct"
 UNLABELLED = "unlabelled"
@@ -30,12 +33,16 @@ _BY_RELEASE = {
 }
 
 
-@lru_cache(maxsize=4096)
-def kinds_of(labels: tuple[str, ...]) -> tuple[str, ...]:
+def kinds_of(labels: Sequence[str]) -> list[str]:
     """The kind for each of one problem's labels. An unknown label is its own kind."""
-    folded = [label.lower() for label in labels]
+    return list(map(_kind_by_label(frozenset(labels)).__getitem__, labels))
+
+
+@lru_cache(maxsize=4096)
+def _kind_by_label(labels: frozenset[str]) -> dict[str, str]:
+    folded = {label.lower() for label in labels}
     known = _ANY_RELEASE | next((_BY_RELEASE[k] for k in _BY_RELEASE if k in folded), {})
-    return tuple(known.get(key, label) for key, label in zip(folded, labels, strict=True))
+    return {label: known.get(label.lower()) or normalise(label) for label in labels}
 
 
 def rules_in(kind: str) -> list[str]:

@@ -1,8 +1,9 @@
 """BLM problems, as indices into one list of distinct sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from tfblm.blm.kinds import CORRECT, kinds_of
 from tfblm.errors import InputError
 from tfblm.text import normalise
 
-MAX_CANDIDATES = 256
+MAX_SENTENCES = 256
+"""The most candidates, and the most context sentences, in one problem."""
 PADDING = -1
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # Not frozen, which would make each four times as slow to build.
 class Record:
     """One problem as its file has it. `line` is None in JSON arrays, where `number` places it."""
 
@@ -98,50 +100,58 @@ def from_records(records: Iterable[Record]) -> Problems:
     def row_of(sentence: str) -> int:
         return index.setdefault(normalise(sentence), len(index) - 1)
 
+    # Flat lists of shared objects: a list for each problem would take most of the memory.
     spelled = cache(normalise)
-    context: list[list[int]] = []
-    candidates, kinds, templates, rest = [], [], [], []
+    context: list[int] = []
+    candidates: list[int] = []
+    kinds: list[str] = []
+    templates: list[str] = []
+    facts: list[object] = []
+    length = 0
     for record in records:
-        if len(record.candidates) > MAX_CANDIDATES:
-            raise record.error(f"more than the limit of {MAX_CANDIDATES} candidates")
-        given, offered = list(map(row_of, record.context)), list(map(row_of, record.candidates))
-        for name, rows in (("context sentence", given), ("candidate", offered)):
-            if PADDING in rows:
-                raise record.error(f"{name} {rows.index(PADDING) + 1} is empty")
-        if context and len(given) != len(context[0]):
+        given = _rows(record, "context sentence", record.context, row_of)
+        offered = _rows(record, "candidate", record.candidates, row_of)
+        if len(given) != (length := length or len(given)):
             raise record.error(
-                f"{len(given)} context sentences, where earlier problems have {len(context[0])}"
+                f"{len(given)} context sentences, where earlier problems have {length}"
             )
         right = _right_one(record, offered)
-        kind: dict[int, str] = {}
-        for row, name in zip(offered, kinds_of(tuple(record.labels)), strict=True):
-            kind.setdefault(row, CORRECT if row == right else name)
-        if len(kind) < 2:
+        names = kinds_of(record.labels)
+        forms = record.templates[: len(offered)] or [""] * len(offered)
+        if merged := len(offered) - len(set(offered)):
+            kept = list(map(offered.index, dict.fromkeys(offered)))
+            names, forms = [names[i] for i in kept], [forms[i] for i in kept]
+            offered = [offered[i] for i in kept]
+        if len(offered) < 2:
             raise record.error("no wrong candidate")
-        context.append(given)
-        candidates.append(list(kind))
-        kinds.append(list(kind.values()))
-        forms = record.templates or [""] * len(offered)
-        templates.append([spelled(forms[offered.index(row)]) for row in kind])
+        names[column := offered.index(right)] = CORRECT
+        context += given
+        candidates += offered
+        kinds += names
+        templates += map(spelled, forms)
         pattern = spelled(" | ".join(filter(None, record.context_templates)))
-        facts = (len(offered) - len(kind), pattern, record.family, record.part, record.path)
-        rest.append((candidates[-1].index(right), *facts, record.line or record.number))
+        facts += (len(offered), column, merged, pattern, spelled(record.family), record.part)
+        facts += (record.path, record.line or record.number)
 
-    answer, merged, pattern, family, part, file, line = np.array(rest, object).T
-    most = max(map(len, candidates))
+    count, answer, dropped, patterns, family, part, file, line = (
+        np.fromiter(facts, object).reshape(-1, 8).T
+    )
+    present = np.arange(count.max()) < count.astype(int)[:, None]
 
-    def filled(rows: list[list[Any]], filler: object, dtype: DTypeLike) -> np.ndarray:
-        return np.array([row + [filler] * (most - len(row)) for row in rows], dtype)
+    def filled(cells: list[Any], filler: object, dtype: DTypeLike) -> np.ndarray:
+        array = np.full(present.shape, filler, dtype)
+        array[present] = np.fromiter(cells, dtype)
+        return array
 
     return Problems(
         sentences=tuple(index)[1:],
-        context=np.array(context, "int32"),
+        context=np.fromiter(context, "int32").reshape(-1, length),
         candidates=filled(candidates, PADDING, "int32"),
         answer=answer.astype(int),
         kinds=filled(kinds, "", object),
         templates=filled(templates, "", object),
-        pattern=pattern,
-        merged=merged.astype(int),
+        pattern=patterns,
+        merged=dropped.astype(int),
         family=family,
         part=part,
         file=file,
@@ -149,8 +159,19 @@ def from_records(records: Iterable[Record]) -> Problems:
     )
 
 
+def _rows(
+    record: Record, name: str, sentences: Sequence[str], row_of: Callable[[str], int]
+) -> list[int]:
+    if len(sentences) > MAX_SENTENCES:
+        raise record.error(f"{len(sentences):,} {name}s, more than the limit of {MAX_SENTENCES}")
+    rows = list(map(row_of, sentences))
+    if PADDING in rows:
+        raise record.error(f"{name} {rows.index(PADDING) + 1} is empty")
+    return rows
+
+
 def _right_one(record: Record, offered: list[int]) -> int:
-    marked = [i for i, right in enumerate(record.right) if right]
+    marked = list(compress(range(len(offered)), record.right))
     if not marked:
         raise record.error("no right answer")
     for other in marked:

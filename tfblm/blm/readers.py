@@ -9,7 +9,7 @@ import numpy as np
 
 from tfblm import tables
 from tfblm.blm.cells import PARTS, TRAIN
-from tfblm.blm.json_readers import ARRAYS, read_arrays, read_lines
+from tfblm.blm.json_readers import ARRAYS, read_arrays, read_objects
 from tfblm.blm.problems import Problems, Record, from_records
 from tfblm.blm.table_reader import read_rows
 from tfblm.errors import InputError
@@ -54,7 +54,7 @@ def read_records(files: list[Path], marked: bool = True) -> Iterator[Record]:
                 continue
             records = read_arrays(arrays)
         elif format_of(file) in (*_LINES, ".json"):
-            records = read_lines(file)
+            records = read_objects(file)
         else:
             records = read_rows(file, marked)
         if (first := next(records, None)) is None:

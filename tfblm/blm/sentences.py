@@ -22,6 +22,6 @@ def list_sentences(*data: PathLike, out: PathLike, overwrite: bool = False) -> L
     if not data:
         raise InputError("name a file or a folder of problems")
     sentences = dict.fromkeys(s for source in data for s in read_problems(Path(source)).sentences)
-    with atomic(path) as draft:
+    with atomic(path, overwrite) as draft:
         draft.write_text("".join(f"{s}\n" for s in sentences), encoding="utf-8", newline="\n")
     return Listed(path, len(sentences))

@@ -10,8 +10,9 @@ from tfblm.blm.problems import Record
 from tfblm.errors import InputError
 from tfblm.tables import read_table
 
-_NUMBERED = re.compile(r"(sent|answer|answer_value|answer_label)_?(\d+)")
-_TEMPLATE = re.compile(r"(sent|answer)_template_?(\d+)")
+_NUMBERED = re.compile(r"(sent|answer|answer_value|answer_label)_?(\d{1,9})")
+_TEMPLATE = re.compile(r"(sent|answer)_template_?(\d{1,9})")
+_SENTENCE = re.compile(r"(sent|answer)_?\d+")
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ def read_rows(path: Path, marked: bool) -> Iterator[Record]:
         path,
         lambda columns: _is_named(columns) or _is_numbered(columns),
         "the columns Sent_1..., Answer_1... and Answer_value_1...",
+        _SENTENCE.fullmatch,
     )
     columns = table.columns
     layout = _by_name(columns, path, table.header_line) if _is_named(columns) else None
@@ -39,12 +41,11 @@ def read_rows(path: Path, marked: bool) -> Iterator[Record]:
     family, split = (columns.index(c) if c in columns else None for c in ("family", "split"))
     context_templates, templates = (_templates_of(role, columns) for role in ("sent", "answer"))
     for line, cells in table.rows:
+        cells.append("")  # At -1, for any template that has no column.
         layout = layout or _by_content(columns, cells, path, line)
         candidates = [cells[i] for i in layout.candidates]
-        values, labels = (
-            [cells[i] for i in role] or [""] * len(candidates)
-            for role in (layout.values, layout.labels)
-        )
+        values = [cells[i] for i in layout.values] or [""] * len(candidates)
+        labels = [cells[i] for i in layout.labels] or [""] * len(candidates)
         # A problem with fewer candidates leaves all their last cells empty.
         while candidates and not (candidates[-1] or values[-1] or labels[-1]):
             del candidates[-1], values[-1], labels[-1]
@@ -59,16 +60,16 @@ def read_rows(path: Path, marked: bool) -> Iterator[Record]:
             labels=labels,
             family="" if family is None else cells[family],
             part="" if split is None else part_named(cells[split], path, line),
-            context_templates=["" if i is None else cells[i] for i in context_templates],
-            templates=["" if i is None else cells[i] for i in templates],
+            context_templates=[cells[i] for i in context_templates],
+            templates=[cells[i] for i in templates],
         )
 
 
-def _templates_of(role: str, columns: list[str]) -> list[int | None]:
-    """For each sentence of this role in order, its template's column. Any may be missing."""
+def _templates_of(role: str, columns: list[str]) -> list[int]:
+    """For each sentence of this role in order, its template's column, or -1."""
     found = {(m[1], int(m[2])): i for i, c in enumerate(columns) if (m := _TEMPLATE.fullmatch(c))}
     numbers = sorted(int(m[2]) for m in map(_NUMBERED.fullmatch, columns) if m and m[1] == role)
-    return [found.get((role, number)) for number in numbers] if found else []
+    return [found.get((role, number), -1) for number in numbers] if found else []
 
 
 def _is_named(columns: list[str]) -> bool:
@@ -77,8 +78,8 @@ def _is_named(columns: list[str]) -> bool:
 
 def _is_numbered(columns: list[str]) -> bool:
     """The first release's header only counts its columns, from 0."""
-    numbers = [int(name) for name in columns if name.isdecimal()]
-    return len(numbers) >= 5 and numbers == list(range(len(numbers)))
+    numbers = [name for name in columns if name.isdecimal()]
+    return len(numbers) >= 5 and numbers == [str(i) for i in range(len(numbers))]
 
 
 def _by_name(columns: list[str], path: Path, line: int) -> _Layout:

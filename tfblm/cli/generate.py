@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tfblm.cli.common import Json, Seed, report
+import tfblm
+from tfblm.cli.common import Json, Overwrite, Seed, given, report
 
 if TYPE_CHECKING:
     from tfblm.blm.generator import Generated
@@ -16,7 +17,7 @@ def generate(
     language: Annotated[
         str | None,
         typer.Option(
-            help="fr, en or it. With --lexicon, whose spelling rules to apply.", show_default="fr"
+            help="Such as fr. With --lexicon, whose spelling rules to apply.", show_default="fr"
         ),
     ] = None,
     type: Annotated[
@@ -35,29 +36,12 @@ def generate(
         str | None, typer.Option(help="A masked language model to pick the other nouns.")
     ] = None,
     seed: Seed = 0,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write BLM problems that can't be solved from the answers alone."""
-    from tfblm.blm import generator
-
-    report(
-        lambda: generator.generate(
-            out,
-            language=language,
-            type=type,
-            problems=problems,
-            seed=seed,
-            answers=answers,
-            phenomenon=phenomenon,
-            lexicon=lexicon,
-            families=families,
-            masked_lm=masked_lm,
-            overwrite=overwrite,
-        ),
-        _show,
-        as_json,
-    )
+    options = given(locals())
+    report(lambda: tfblm.generate(**options), _show, as_json)
 
 
 def _show(result: "Generated") -> None:

@@ -1,10 +1,9 @@
 """Vectors for any word from a fastText .bin model."""
 
 import io
-import shutil
 import struct
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -12,9 +11,12 @@ from typing import Any
 import numpy as np
 
 from tfblm.errors import InputError
-from tfblm.files import COMPRESSED, open_bytes
+from tfblm.files import COMPRESSED, MAX_ARRAYS, open_bytes, require_size
+from tfblm.writing import writing_to
 
-MAGIC = struct.pack("<i", 793712314)
+_MAGIC = struct.pack("<i", 793712314)
+_LONGEST_NGRAM = 1000
+_DAMAGE = (EOFError, AssertionError, NotImplementedError, ValueError, MemoryError, OverflowError)
 
 
 class _WholeReads(io.BufferedReader):
@@ -27,21 +29,39 @@ class _WholeReads(io.BufferedReader):
         return data
 
 
+def is_model(path: Path) -> bool:
+    with open_bytes(path) as stream:
+        return stream.read(len(_MAGIC)) == _MAGIC
+
+
 def load_model(path: Path) -> Any:
     # load_facebook_vectors would first work out a vector for each of up to two million words.
     from gensim.models._fasttext_bin import load
 
+    require_size(path.stat().st_size, MAX_ARRAYS, path)
     with ExitStack() as stack:
         plain = path
         if path.suffix.lower() in COMPRESSED:
             # gensim hands the matrix to np.fromfile, which would read the packed bytes.
             plain = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model.bin")
-            with open_bytes(path) as source, plain.open("wb") as target:
-                shutil.copyfileobj(source, target)
+            with writing_to(plain), plain.open("wb") as target:
+                target.writelines(_blocks(path))
         try:
-            return load(stack.enter_context(_WholeReads(io.FileIO(plain))), full_model=False)
-        except (EOFError, AssertionError, NotImplementedError, ValueError, MemoryError) as error:
+            model = load(stack.enter_context(_WholeReads(io.FileIO(plain))), full_model=False)
+            shape = (len(model.raw_vocab) + model.bucket, model.dim)
+            sizes = (model.bucket, model.minn, model.maxn, _LONGEST_NGRAM - model.maxn)
+            if model.vectors_ngrams.shape != shape or min(sizes) < 0:
+                raise ValueError("its header doesn't fit its vectors")
+        except _DAMAGE as error:
             raise InputError(f"not a whole, unsupervised fastText model: {error}", path) from None
+    return model
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    with open_bytes(path) as stream:
+        while block := stream.read(2**20):
+            require_size(stream.tell(), MAX_ARRAYS, path)
+            yield block
 
 
 def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Sentence vectors that the user made elsewhere, in an .npz file."""
 
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 
 from tfblm.encoders.protocol import Batch, TextError, View
 from tfblm.errors import InputError
-from tfblm.files import PathLike, open_bytes, sha256
+from tfblm.files import MAX_ARRAYS, PathLike, open_bytes, require_size, sha256
 from tfblm.text import normalise
 
 _RECIPE = "numpy.savez(FILE, sentences=list_of_strings, vectors=array)"
@@ -69,6 +68,7 @@ def _read(path: Path) -> tuple[list[str], np.ndarray]:
             raise InputError(f"not an .npz file of sentences and vectors; use {_RECIPE}", path)
     try:
         with np.load(path, allow_pickle=False) as arrays:
+            require_size(sum(item.file_size for item in arrays.zip.infolist()), MAX_ARRAYS, path)
             if not {"sentences", "vectors"} <= set(arrays):
                 raise InputError(f"it holds {', '.join(arrays) or 'nothing'}; use {_RECIPE}", path)
             sentences, vectors = arrays["sentences"], arrays["vectors"]
@@ -76,7 +76,9 @@ def _read(path: Path) -> tuple[list[str], np.ndarray]:
             sentences = np.strings.decode(sentences, "utf-8")
     except InputError:
         raise
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except UnicodeDecodeError as error:
+        raise InputError(f"{error.object[:60]!r} is not UTF-8; use {_RECIPE}", path) from None
+    except Exception as error:  # zipfile, zlib and NumPy's header parser raise a dozen kinds.
         # A pandas column is saved as Python objects, and unpickling them could run code.
         reason = "it holds Python objects" if "pickle" in str(error) else f"damaged ({error})"
         raise InputError(f"{reason}; use {_RECIPE}", path) from None

@@ -1,4 +1,12 @@
-"""The vectors of chosen words, from word2vec, fastText, MUSE or GloVe files."""
+"""The vectors of chosen words, from word2vec, fastText, MUSE or GloVe files.
+
+gensim reads these too, but parses every number of every row, where a study needs a few thousand
+rows of up to two million. Picking those rows out is nearly all of this module; handing them to
+gensim afterwards would save the few lines of `_parse`, and lose the line numbers in errors.
+
+Text is kept as bytes and taken for UTF-8: published files hold words that word2vec cut in the
+middle of a character, for which `files.read_lines` would refuse them.
+"""
 
 import codecs
 import re
@@ -12,15 +20,15 @@ import numpy as np
 
 from tfblm.encoders import fasttext_model
 from tfblm.errors import InputError
-from tfblm.files import PathLike, open_bytes
+from tfblm.files import MAX_LINE, PathLike, open_bytes
 from tfblm.text import normalise
 
 MAX_WIDTH = 2**14
-_MAX_LINE = 32 * MAX_WIDTH
-_HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)\s*")
+_HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")
+_DECIMAL_COMMA = re.compile(rb",(?=\d)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
-Entry = tuple[int, bytes, bytes]
+_Entry = tuple[int, bytes, bytes]
 """A line number (0 in a binary file), a word, and its numbers, not yet parsed."""
 
 
@@ -41,12 +49,8 @@ def load_vectors(path: PathLike, words: Sequence[str]) -> WordVectors:
     """
     path = Path(path)
     spellings = [normalise(word) for word in words]
-    with open_bytes(path) as stream:
-        head = stream.read(4096)
-    if head.startswith(fasttext_model.MAGIC):
-        vectors = fasttext_model.subword_vectors(path, spellings)
-    else:
-        vectors = _listed_vectors(path, spellings, binary=bool(_CONTROL.search(head)))
+    read = fasttext_model.subword_vectors if fasttext_model.is_model(path) else _listed_vectors
+    vectors = read(path, spellings)
     for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
         raise InputError(f"the vector of {words[row]!r} holds NaN or infinity", path)
     return WordVectors(vectors, np.any(vectors, axis=1))
@@ -54,41 +58,40 @@ def load_vectors(path: PathLike, words: Sequence[str]) -> WordVectors:
 
 def listed_words(path: Path) -> Iterator[str]:
     """The file's words, normalised, in its own order."""
-    with open_bytes(path) as stream:
-        head = stream.read(4096)
-    if head.startswith(fasttext_model.MAGIC):
+    if fasttext_model.is_model(path):
         yield from map(normalise, fasttext_model.load_model(path).raw_vocab)
         return
     with open_bytes(path) as stream:
-        for _, raw, _ in _open(stream, path, binary=bool(_CONTROL.search(head)))[2]:
+        for _, raw, _ in _open(stream, path)[2]:
             yield normalise(raw.decode(errors="replace"))
 
 
-def _listed_vectors(path: Path, words: list[str], binary: bool) -> np.ndarray:
+def _listed_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
     wanted = {word.lower() for word in words}
     rows: dict[str, np.ndarray] = {}
     first_of: dict[str, str] = {}
-    count = undecodable = 0
+    count = accented = broken = first_broken = 0
     with open_bytes(path) as stream:
-        declared, width, entries = _open(stream, path, binary)
+        declared, width, entries = _open(stream, path)
         for line, raw, numbers in entries:
             count += 1
-            # word2vec cuts long words in the middle of a character, so a few are to be expected.
             word = normalise(raw.decode(errors="replace"))
-            undecodable += "\ufffd" in word
+            accented += not word.isascii()
+            if "\ufffd" in word:
+                broken, first_broken = broken + 1, first_broken or line
             if word.lower() in wanted and word not in rows:
-                row = (
-                    np.frombuffer(numbers, "<f4") if binary else _parse(numbers, width, path, line)
-                )
+                row = _parse(numbers, width, path, line) if line else np.frombuffer(numbers, "<f4")
                 if row is not None:
                     rows[word] = row
                     first_of.setdefault(word.lower(), word)
     if declared not in (None, count):
         raise InputError(f"the header says {declared} words, but the file holds {count}", path)
-    if count and not binary:
+    if count and line:
         _parse(numbers, width, path, line)  # A download that broke off ends in a short row.
-    if undecodable > count / 100:
-        raise InputError(f"{undecodable} of {count} words are not UTF-8; save it as UTF-8", path)
+    if broken > min(accented / 2, count / 100):
+        raise InputError(
+            f"{broken} of {count} words are not UTF-8; save it as UTF-8", path, first_broken
+        )
     vectors = np.zeros((len(words), width), np.float32)
     for index, word in enumerate(words):
         if word.lower() in first_of:
@@ -96,13 +99,17 @@ def _listed_vectors(path: Path, words: list[str], binary: bool) -> np.ndarray:
     return vectors
 
 
-def _open(stream: BinaryIO, path: Path, binary: bool) -> tuple[int | None, int, Iterator[Entry]]:
+def _open(stream: BinaryIO, path: Path) -> tuple[int | None, int, Iterator[_Entry]]:
     """The number of words that the header promises, if there is one; the width; the entries."""
-    lines = enumerate(iter(lambda: stream.readline(_MAX_LINE), b""), 1)
-    number, first = next(((n, line) for n, line in lines if line.strip()), (0, b""))
-    first = first.removeprefix(codecs.BOM_UTF8)
-    if not binary and b"\r" in first.strip():
+    with open_bytes(path) as again:
+        head = again.read(4096)
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("is in UTF-16; save it as UTF-8", path)
+    binary = bool(_CONTROL.search(head))
+    if not binary and re.search(rb"\r[^\r\n]", head):
         raise InputError("its lines end in CR alone; save it with LF or CRLF", path)
+    lines = _lines(stream, path)
+    number, first = next(lines, (0, b""))
     header = _HEADER.fullmatch(first)
     width = int(header[2]) if header else len(first.split()) - 1
     if not 1 <= width <= MAX_WIDTH or (
@@ -113,22 +120,34 @@ def _open(stream: BinaryIO, path: Path, binary: bool) -> tuple[int | None, int, 
             "line, word2vec binary or fastText .bin; export gensim's own files with "
             "save_word2vec_format",
             path,
+            number,
         )
     if not header:
         return None, width, _text_entries(chain([(number, first)], lines))
-    return int(header[1]), width, _binary_entries(stream, width) if binary else _text_entries(lines)
+    entries = _binary_entries(stream, width, path) if binary else _text_entries(lines)
+    return int(header[1]), width, entries
 
 
-def _text_entries(lines: Iterator[tuple[int, bytes]]) -> Iterator[Entry]:
+def _lines(stream: BinaryIO, path: Path) -> Iterator[tuple[int, bytes]]:
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_LINE + 1), b""), 1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"longer than the limit of {MAX_LINE:,} bytes", path, number)
+        if (line := line.removeprefix(codecs.BOM_UTF8)) and not line.isspace():
+            yield number, line
+
+
+def _text_entries(lines: Iterator[tuple[int, bytes]]) -> Iterator[_Entry]:
     for number, line in lines:
         # Splitting bytes, not text, leaves U+00A0 and U+2009 inside their words.
-        if parts := line.split(None, 1):
-            yield number, parts[0], b"".join(parts[1:])
+        word, *numbers = line.split(None, 1)
+        yield number, word, b"".join(numbers)
 
 
-def _binary_entries(stream: BinaryIO, width: int) -> Iterator[Entry]:
+def _binary_entries(stream: BinaryIO, width: int, path: Path) -> Iterator[_Entry]:
     block, start = b"", 0
     while more := stream.read(2**20):
+        if len(block) - start > MAX_LINE:
+            raise InputError(f"a word is longer than the limit of {MAX_LINE:,} bytes", path)
         block, start = block[start:] + more, 0
         while 0 <= (gap := block.find(b" ", start)) < len(block) - 4 * width:
             end = gap + 1 + 4 * width
@@ -138,7 +157,7 @@ def _binary_entries(stream: BinaryIO, width: int) -> Iterator[Entry]:
 
 def _parse(numbers: bytes, width: int, path: Path, line: int) -> np.ndarray | None:
     """The row; None if it belongs to a phrase, as in "New York 0.1 0.2"."""
-    fields = numbers.split()
+    fields = _DECIMAL_COMMA.sub(b".", numbers).split()
     try:
         if len(fields) == width:
             with np.errstate(over="ignore"):
@@ -148,7 +167,5 @@ def _parse(numbers: bytes, width: int, path: Path, line: int) -> np.ndarray | No
     except ValueError:
         if len(fields) > width:
             return None
-        raise InputError(
-            f"expected a word and {width} numbers with a decimal point", path, line
-        ) from None
+        raise InputError(f"expected a word and {width} numbers", path, line) from None
     raise InputError(f"{len(fields)} numbers, where the file's vectors have {width}", path, line)

@@ -1,16 +1,14 @@
 """Bringing languages' vectors into one space by orthogonal Procrustes."""
 
-import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from tfblm import tables
 from tfblm.errors import InputError
-from tfblm.files import format_of, read_text
 from tfblm.gender.nouns import lemma_key
+from tfblm.gender.pairs import read_pairs
 
 
 @dataclass(frozen=True)
@@ -42,20 +40,7 @@ def procrustes(source: np.ndarray, target: np.ndarray) -> Alignment:
 
 
 def read_dictionary(path: Path) -> list[tuple[str, str]]:
-    """Distinct pairs from lines of two words, parted by a space (as in MUSE), tab, comma or ;."""
-    if format_of(path) in tables.SPREADSHEETS:
-        raise InputError("a dictionary is text, two words a line; save it as CSV", path)
-    pairs: dict[tuple[str, str], None] = {}
-    for number, line in enumerate(re.split(r"\r\n?|\n", read_text(path)), 1):
-        for separator in ("\t", " ", ",", ";"):
-            words = [word for cell in line.split(separator) if (word := cell.strip(' \t",;'))]
-            if len(words) == 2:
-                pairs[words[0], words[1]] = None
-                break
-        else:
-            if words and not line.startswith("#"):
-                raise InputError("expected two words; put a tab between phrases", path, number)
-    return list(pairs)
+    return list(dict.fromkeys(read_pairs(path)))
 
 
 def without_nouns(

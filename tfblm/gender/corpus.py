@@ -1,19 +1,17 @@
 """Text files and Wikipedia dumps as a stream of words, in memory that doesn't grow with them."""
 
-import io
-import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from itertools import cycle
+from itertools import chain, cycle, islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 from xml.etree import ElementTree
 
 import regex
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, decode, find_files, format_of, open_bytes
+from tfblm.files import Paths, as_paths, find_files, format_of, read_pieces
 from tfblm.progress import progress
 from tfblm.text import normalise
 
@@ -24,15 +22,14 @@ _WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*(?:-[\p{L}\p{N}\p{M}]+)*")
 # These may well decode, but their markup would be trained on as words.
 _ANNOTATED = (".conllu", ".html", ".json", ".jsonl", ".pdf", ".rtf", ".tar", ".vec", ".xml")
 _LONGEST_LINE = 2**16
+_LONGEST_PAGE = 2**26
 _PILES = 64
-_NON_ASCII = bytes(range(128, 256))
 # MediaWiki's namespace numbers, and the English names that gensim knows them by.
 _LINK_KINDS = {"6": "File", "14": "Category"}
 
 
-def find_corpus(paths: PathLike | Iterable[PathLike]) -> list[Path]:
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    files = [file for path in given for file in find_files(Path(path), FORMATS)]
+def find_corpus(paths: Paths) -> list[Path]:
+    files = [file for path in as_paths(paths) for file in find_files(path, FORMATS)]
     if not files:
         raise InputError("no corpus given")
     return files
@@ -45,22 +42,15 @@ def tokenise(text: str) -> list[str]:
 
 def read_corpus(path: Path) -> Iterator[list[str]]:
     """The words of each paragraph that has any."""
-    with open_bytes(path) as stream:
-        # The sample must not end inside a character.
-        sample = stream.read(2**20).rstrip(_NON_ASCII)
-    start, encoding = decode(sample[: len(sample) // 2 * 2], path)
+    pieces = read_pieces(path, _LONGEST_LINE)
+    start = list(islice(pieces, 5))
     # Dumps in parts have names such as svwiki.xml-p1p153415.bz2, so the content decides.
-    is_dump = "<mediawiki" in start[:200]
+    is_dump = "<mediawiki" in "".join(piece for _, piece in start)[:200]
     if not is_dump and format_of(path) in _ANNOTATED:
         raise InputError("a corpus must be plain text or a Wikipedia dump", path)
+    lines = (_wiki_lines if is_dump else _lines)(chain(start, pieces), path)
     try:
-        with open_bytes(path) as stream:
-            text = io.TextIOWrapper(stream, encoding)
-            yield from filter(None, map(tokenise, _wiki_lines(text) if is_dump else _lines(text)))
-    except UnicodeError:
-        raise InputError(
-            f"starts as {encoding} but doesn't go on so; save all of it as UTF-8", path
-        ) from None
+        yield from filter(None, map(tokenise, lines))
     except ElementTree.ParseError as error:
         raise InputError(f"the dump is damaged or cut short: {error}", path) from None
 
@@ -89,32 +79,53 @@ def prepare_corpus(files: Sequence[Path], out: Path) -> None:
             path.unlink()
 
 
-def _lines(text: IO[str]) -> Iterator[str]:
+def _lines(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[str]:
     """Some corpora are one endless line, which is cut at spaces."""
     rest = ""
-    while piece := text.readline(_LONGEST_LINE):
+    for number, piece in pieces:
         line, rest = rest + piece, ""
-        if not piece.endswith("\n") and len(piece) == _LONGEST_LINE and " " in piece:
+        if len(piece) == _LONGEST_LINE and not piece.endswith("\n"):
+            if " " not in piece:
+                limit = f"more than the limit of {_LONGEST_LINE:,} characters without a space"
+                raise InputError(limit, path, number)
             line, _, rest = line.rpartition(" ")
         yield line
     yield rest
 
 
-def _wiki_lines(text: IO[str]) -> Iterator[str]:
-    """The articles' text. gensim's own page reader keeps an element for every page it has read."""
+def _wiki_lines(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[str]:
+    """The articles' text."""
     from gensim.corpora.wikicorpus import filter_wiki
 
-    events = ElementTree.iterparse(text, events=("start", "end"))
-    _, root = next(events)
     links = {}
-    for event, element in events:
-        tag = element.tag.rpartition("}")[2] if event == "end" else None
-        if tag == "namespace" and element.get("key") in _LINK_KINDS:
-            links[f"[[{element.text}:"] = f"[[{_LINK_KINDS[element.get('key')]}:"
-        elif tag == "page":
-            if element.findtext("{*}ns") == "0" and element.find("{*}redirect") is None:
-                markup = element.findtext("{*}revision[last()]/{*}text", "")
-                for local, english in links.items():
-                    markup = markup.replace(local, english)
-                yield from filter_wiki(markup).splitlines()
-            root.clear()
+    for element in _wiki_parts(pieces, path):
+        for space in element.iterfind("{*}namespaces/{*}namespace"):
+            if english := _LINK_KINDS.get(space.get("key", "")):
+                links[f"[[{space.text}:"] = f"[[{english}:"
+        if element.findtext("{*}ns") == "0" and element.find("{*}redirect") is None:
+            markup = element.findtext("{*}revision[last()]/{*}text", "")
+            for local, english in links.items():
+                markup = markup.replace(local, english)
+            yield from filter_wiki(markup).splitlines()
+
+
+def _wiki_parts(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[ElementTree.Element]:
+    """<siteinfo> and each <page>. gensim's own reader keeps an element for every page it read."""
+    parser: Any = ElementTree.XMLPullParser(("start", "end"))
+    opened: list[ElementTree.Element] = []
+    held = 0
+    for number, piece in pieces:
+        if (held := held + len(piece)) > _LONGEST_PAGE:
+            limit = f"a page is longer than the limit of {_LONGEST_PAGE:,} characters"
+            raise InputError(limit, path, number)
+        parser.feed(piece)
+        for event, element in parser.read_events():
+            if event == "start":
+                opened.append(element)
+                continue
+            opened.pop()
+            if len(opened) == 1:
+                yield element
+                opened[0].remove(element)
+                held = 0
+    parser.close()

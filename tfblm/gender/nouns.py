@@ -1,10 +1,10 @@
 """Distinct nouns and their genders, from treebanks or tables."""
 
-import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import compress
@@ -12,12 +12,11 @@ from pathlib import Path
 
 from tfblm import tables
 from tfblm.errors import InputError
-from tfblm.files import PathLike, find_files, format_of
+from tfblm.files import Paths, as_paths, find_files, format_of
 from tfblm.gender import treebank
+from tfblm.gender.pairs import read_pairs
 from tfblm.gender.treebank import Occurrence
 from tfblm.text import normalise
-
-Paths = PathLike | Iterable[PathLike]
 
 _SPELLINGS = {
     "Masc": ("m", "masculine"),
@@ -85,7 +84,7 @@ def read_nouns(paths: Paths, gender_map: Mapping[str, str] | None = None) -> Nou
 
     `gender_map`, such as {"Masc": "Com", "Fem": "Com"}, applies before conflicts are judged.
     """
-    given = [Path(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    given = as_paths(paths)
     files = tuple(dict.fromkeys(file for path in given for file in noun_files(path)))
     renamed = {gender_name(old): gender_name(new) for old, new in (gender_map or {}).items()}
 
@@ -150,13 +149,24 @@ def _entries(file: Path) -> Iterator[tuple[str, str, Occurrence | None]]:
     if format_of(file) in treebank.FORMATS:
         for occurrence in treebank.read_occurrences(file):
             yield occurrence.lemma, occurrence.features.get("Gender") or "", occurrence
-        return
-    table = tables.read_table(
-        file,
-        lambda names: "gender" in names and any(name in names for name in _LEMMA_COLUMNS),
-        "a first row that names the columns lemma and gender, or a file named *.conllu",
-    )
+    else:
+        yield from ((lemma, gender, None) for lemma, gender in _table_entries(file))
+
+
+def _table_entries(file: Path) -> Iterable[tuple[str, str]]:
+    try:
+        table = tables.read_table(
+            file,
+            lambda names: "gender" in names and any(name in names for name in _LEMMA_COLUMNS),
+            "a first row that names the columns lemma and gender, or a file named *.conllu",
+            _LEMMA_COLUMNS.__contains__,
+        )
+    except tables.NoHeader:
+        # With a known gender in its first row, a table of two columns needs no header.
+        with suppress(InputError):
+            if gender_name(next(read_pairs(file), ("", ""))[1]) in _SPELLINGS.keys() - {""}:
+                return read_pairs(file)
+        raise
     lemma = next(table.columns.index(name) for name in _LEMMA_COLUMNS if name in table.columns)
     gender = table.columns.index("gender")
-    for _, cells in table.rows:
-        yield cells[lemma], cells[gender], None
+    return ((cells[lemma], cells[gender]) for _, cells in table.rows)

@@ -1,5 +1,6 @@
 """The nouns of a CoNLL-U file, each in its sentence."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,14 @@ from conllu.parser import parse_dict_value
 
 from tfblm.encoders.protocol import Word
 from tfblm.errors import InputError
-from tfblm.files import read_text
+from tfblm.files import read_lines
 from tfblm.text import normalise
 
 FORMATS = (".conllu", ".conll")
 
 _ID, _FORM, _LEMMA, _UPOS, _FEATS, _MISC = 0, 1, 2, 3, 5, 9
+_NUMBER = re.compile(r"[1-9]\d{0,8}(-\d{1,9})?")
+_EMPTY_NODE = re.compile(r"\d+\.\d+")
 
 
 @dataclass(frozen=True)
@@ -65,9 +68,8 @@ def _sentences(path: Path) -> Iterator[list[list[str]]]:
     """Words and range rows. Empty nodes (8.1) copy a word that was left unsaid, so they go."""
     # conllu.parse would parse every column of every word, and its errors name no line.
     sentence: list[list[str]] = []
-    lines = read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    for number, line in enumerate(lines, 1):
-        line = line.strip("\ufeff \t")
+    for number, line in read_lines(path):
+        line = line.strip("\ufeff \t\n")
         if not line or line.startswith("#"):
             continue
         columns = line.split("\t")
@@ -77,11 +79,11 @@ def _sentences(path: Path) -> Iterator[list[list[str]]]:
                 path,
                 number,
             )
-        first, dash, last = columns[_ID].partition("-")
-        if not (first.isdecimal() and (last.isdecimal() or not dash)):
-            if first.replace(".", "", 1).isdecimal() and not dash:
+        if not _NUMBER.fullmatch(columns[_ID]):
+            if _EMPTY_NODE.fullmatch(columns[_ID]):
                 continue
             raise InputError(f"{columns[_ID]!r} is not a word number", path, number)
+        first = columns[_ID].partition("-")[0]
         # Numbers, not blank lines, end a sentence: files joined end to end may lack the line.
         if first == "1" and sentence and not sentence[-1][_ID].startswith("1-"):
             yield sentence

@@ -1,6 +1,5 @@
 """Reading a pipeline's TOML file. docs/pipelines.md describes the format."""
 
-import tomllib
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,13 +11,14 @@ from typing import Any
 
 from tfblm.blm.generator import generate
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_text
+from tfblm.files import PathLike, read_toml
 from tfblm.pipeline.blm import Blm
 from tfblm.pipeline.gender import GENDER
 from tfblm.pipeline.inputs import Input
 from tfblm.pipeline.options import checked, hints_of, require_known, table_at, typed
 from tfblm.pipeline.pusher import check_push
 from tfblm.pipeline.studies import Study
+from tfblm.text import normalise
 
 KINDS: dict[str, type[Study]] = {Blm.kind: Blm, **GENDER}
 MAX_STUDIES = 1000
@@ -54,10 +54,10 @@ def read_definition(name: PathLike, changes: Mapping[str, Any]) -> Definition:
     file = ready().get(str(name).lower(), Path(name))
     if not file.is_file():
         raise InputError(f"no such file, nor one of the pipelines {', '.join(ready())}", file)
-    text = read_text(file)
+    raw = read_toml(file)
     try:
-        return _parse(file.resolve(), tomllib.loads(text), changes)
-    except (InputError, tomllib.TOMLDecodeError) as error:
+        return _parse(file.resolve(), raw, changes)
+    except InputError as error:
         raise InputError(str(error), Path(name)) from None
 
 
@@ -76,7 +76,7 @@ def _parse(file: Path, raw: dict[str, Any], changes: Mapping[str, Any]) -> Defin
     published = dict(_published(top.get("published", {}), studies, measures))
     if changes:
         studies = _studies(_changed(tables, changes), inputs)
-    title, note = top.get("title", file.stem), " ".join(top.get("note", "").split())
+    title, note = normalise(top.get("title", file.stem)), normalise(top.get("note", ""))
     return Definition(file, title, note, measures, inputs, studies, published)
 
 

@@ -74,7 +74,10 @@ def generate(
 
     template_file = find_phenomenon(phenomenon)
     definition = read_phenomenon(template_file)
-    matrices = definition.matrices(answers)
+    try:
+        matrices = definition.matrices(answers)
+    except InputError as error:
+        raise InputError(str(error), Path(phenomenon)) from None
     templates = sorted({t for structure in matrices for m in structure for t in m.templates})
     if lexicon is None:
         language, lexicon = _shipped_lexicon(template_file.stem, language)
@@ -89,9 +92,7 @@ def generate(
     known, rows = rows, rows[:families]
     if masked_lm:
         if not spelling.noun_classes:
-            raise InputError(
-                "--masked-lm needs a --language whose articles are known: en, fr or it"
-            )
+            raise InputError("--masked-lm needs a --language whose articles are known, such as fr")
         shipped = shipped_lexicons(template_file.stem).get(language or "", lexicon)
         if shipped != lexicon:
             known += read_lexicon(Path(shipped), definition, needed, spelling)
@@ -121,7 +122,7 @@ def generate(
         )
     cells = cells_in_turn(groups, matrices, problems, random)
     first = matrices[0][0]
-    write_table(path, header(first), _counted(draw(cells, problems, random), problems))
+    write_table(path, header(first), _counted(draw(cells, problems, random), problems), overwrite)
     return Generated(path, problems, len(first.sets[0]), min(problems, len(groups)), most, skipped)
 
 

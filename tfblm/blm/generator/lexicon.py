@@ -51,6 +51,7 @@ def read_lexicon(
         path,
         lambda columns: 2 * len(locate(columns)) >= len(names),
         "the columns " + ", ".join(name for aliases in names.values() for name in aliases[:1]),
+        lambda column: locate([column]),
     )
     places = locate(table.columns)
     for phrase, aliases in names.items():

@@ -1,6 +1,5 @@
 """A phenomenon's template file, and the matrices that it describes."""
 
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import permutations, product
@@ -11,12 +10,12 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from tfblm.blm.generator.templates import Rule, expand, phrases_of
+from tfblm.blm.kinds import CORRECT
 from tfblm.errors import InputError, require_choice
-from tfblm.files import PathLike, read_text
+from tfblm.files import PathLike, read_toml
 
 SHIPPED = Path(__file__).with_name("phenomena")
 MAX_ORDERS = 720
-CORRECT = "correct"
 
 Order = dict[str, str]
 Candidates = tuple[tuple[str, str], ...]
@@ -141,9 +140,7 @@ def find_phenomenon(name_or_path: PathLike) -> Path:
 
 def read_phenomenon(path: Path) -> Phenomenon:
     try:
-        return Phenomenon.model_validate(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}", path) from None
+        return Phenomenon.model_validate(read_toml(path))
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}", path) from None

@@ -1,0 +1,87 @@
+"""The sheets of an .xlsx, .xls or .ods file, as rows of text."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
+from pathlib import Path
+
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from tfblm.errors import InputError
+from tfblm.files import MAX_DOCUMENT, read_bytes, require_size
+
+SPREADSHEETS = (".xlsx", ".xls", ".ods")
+MAX_CELLS = 2**24
+
+_EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
+
+Row = tuple[int, list[str]]
+"""A line number, and cells."""
+
+
+class _Converted(str):
+    """A truth value, date, fraction or error: whatever was typed is lost."""
+
+
+def read_sheets(path: Path) -> dict[str, Iterator[Row]]:
+    """The rows of each sheet that isn't hidden."""
+    content = io.BytesIO(read_bytes(path, MAX_DOCUMENT))
+    try:
+        if zipfile.is_zipfile(content):
+            _check_archive(zipfile.ZipFile(content), path)
+        content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
+        names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+    except (InputError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # Damage can make calamine panic, which is no `Exception`.
+        raise InputError(f"not a readable spreadsheet: {error}", path) from None
+    for sheet in sheets.values():
+        _check_extent(sheet.height, sheet.width, path)
+    return {name: _rows(sheet) for name, sheet in sheets.items() if sheet.end}
+
+
+def require_typed(cells: Iterable[str], path: Path, line: int) -> None:
+    """For cells that hold words: Excel turns vrai into a truth value, and 1/2 into a date."""
+    for cell in cells:
+        if isinstance(cell, _Converted):
+            raise InputError(
+                f"the spreadsheet has turned a text into the value {cell}; "
+                "format the column as text and type it again",
+                path,
+                line,
+            )
+
+
+def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
+    """calamine takes memory for every cell up to the furthest, so look before it does."""
+    require_size(sum(member.file_size for member in archive.infolist()), MAX_DOCUMENT, path)
+    for member in archive.infolist():
+        with archive.open(member) as stream:
+            if match := _EXTENT.search(stream.read(4096)):
+                columns = reduce(lambda total, letter: 26 * total + letter - 64, match[1], 0)
+                _check_extent(int(match[2]), columns, path)
+
+
+def _check_extent(rows: int, columns: int, path: Path) -> None:
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"a sheet spans {rows:,} rows and {columns:,} columns, more than the limit of "
+            f"{MAX_CELLS:,} cells; delete any stray cell far from the table, or save it as CSV",
+            path,
+        )
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for line, row in enumerate(rows, 1):
+        yield line, [cell if type(cell) is str else _as_text(cell) for cell in row]
+
+
+def _as_text(cell: object) -> str:
+    if type(cell) is int or (type(cell) is float and cell.is_integer()):
+        return str(int(cell))
+    return _Converted(getattr(cell, "value", cell))
