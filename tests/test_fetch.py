@@ -221,7 +221,7 @@ def test_a_folder_that_is_not_as_fetched_is_reported_and_left_alone(offer):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("[a", "not TOML"),
+        ("[a", "not valid TOML"),
         ("a = 1", "expected a table"),
         ('[a]\ncredit = "c"\nfiles = [{url = "http://127.0.0.1/a"}]', "licence"),
         ('["../a"]\nlicence = "l"\ncredit = "c"\nfiles = [{url = "http://127.0.0.1/a"}]', "name"),

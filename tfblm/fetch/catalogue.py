@@ -1,6 +1,5 @@
 """What can be fetched by name, from where, and on what terms."""
 
-import tomllib
 from importlib import resources
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_text
+from tfblm.files import PathLike, read_toml
 
 # Names become paths, so they hold no slash and don't start with a dot.
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")]
@@ -40,7 +39,7 @@ def read_catalogue(path: PathLike | None = None) -> dict[str, Source]:
     file = Path(str(resources.files(__package__) / "catalogue.toml") if path is None else path)
     sources = {}
     try:
-        for family, table in tomllib.loads(read_text(file)).items():
+        for family, table in read_toml(file).items():
             each = table.pop("each", {"": ""})
             pairs = [(key, key) for key in each.split()] if isinstance(each, str) else each.items()
             for key, value in pairs:
@@ -51,8 +50,6 @@ def read_catalogue(path: PathLike | None = None) -> dict[str, Source]:
                 if len({remote.name for remote in source.files}) < len(source.files):
                     raise InputError(f"[{family}]: two files have the same name", file)
                 sources[source.name.lower()] = source
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not TOML: {error}", file) from None
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))

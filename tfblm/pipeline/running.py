@@ -1,8 +1,7 @@
 """From a definition to finished steps and a table of figures."""
 
-import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby
@@ -10,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike
+from tfblm.files import PathLike, Paths, as_paths
 from tfblm.pipeline.artifacts import Step, Store, in_order
-from tfblm.pipeline.blm_steps import Embedding, Examples
+from tfblm.pipeline.blm_data import Embedding, Examples
 from tfblm.pipeline.definition import Definition, read_definition
 from tfblm.pipeline.executors import executor
 from tfblm.pipeline.inputs import Input, Inputs
@@ -21,8 +20,9 @@ from tfblm.pipeline.pusher import pusher
 from tfblm.pipeline.result import Figure, PipelineResult, Push, Steps, StudyRun
 from tfblm.pipeline.studies import Study
 from tfblm.runs import RunFolder, read_run
+from tfblm.writing import atomic
 
-Given = Mapping[str, PathLike | Sequence[PathLike]]
+Given = Mapping[str, Paths]
 
 
 def run_pipeline(
@@ -56,8 +56,12 @@ def run_pipeline(
             if s.push is not None
         }
         rest = in_order([*last.values(), *pushers.values()], store)
-        for stage in _stages(rest):
-            execute(store, stage)
+        try:
+            for stage in _stages(rest):
+                execute(store, stage)
+        except BaseException as error:
+            error.add_note(f"The finished steps are kept in {path}, and won't be run again.")
+            raise
 
     ran, every = len(first) + len(rest), in_order([*checks, *last.values(), *pushers.values()])
     runs = [_study_run(s, last[s.name], pushers.get(s.name), store) for s in studies]
@@ -87,8 +91,7 @@ def _supplied(definition: Definition, given: Given) -> dict[str, Input]:
     inputs = dict(definition.inputs)
     for name, paths in given.items():
         require_known("inputs", name, inputs, "input")
-        several = [paths] if isinstance(paths, str | os.PathLike) else paths
-        found = tuple(Path(path).expanduser().absolute() for path in several)
+        found = tuple(path.expanduser().absolute() for path in as_paths(paths))
         inputs[name] = replace(inputs[name], paths=found, generate=None)
     used = {n for study in definition.studies for names in study.needs().values() for n in names}
     used |= {study.options.get("encoder", "") for study in definition.studies}
@@ -152,6 +155,6 @@ def _keep_earlier(root: Path, result: PipelineResult) -> None:
     if file.exists():
         before = [study["run"] for study in read_run(root)["result"]["studies"]]
         if before != [str(study.run) for study in result.studies]:
-            (root / "earlier").mkdir(exist_ok=True)
             written = datetime.fromtimestamp(file.stat().st_mtime)
-            shutil.copy2(file, root / "earlier" / f"{written:%Y%m%d-%H%M%S-%f}.json")
+            with atomic(root / "earlier" / f"{written:%Y%m%d-%H%M%S-%f}.json") as draft:
+                shutil.copy2(file, draft)

@@ -10,7 +10,7 @@ import numpy as np
 from tfblm.encoders.protocol import TextError, Word
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError
-from tfblm.files import format_of, read_bytes, read_text
+from tfblm.files import format_of, read_bytes, read_lines
 from tfblm.serving.manifest import VECTORS, WORDS
 from tfblm.serving.models import Local, Remote
 from tfblm.text import normalise
@@ -41,8 +41,8 @@ def classify_words(model: Local | Remote, data: Path, encoder: str | None) -> li
         inputs = _read_vectors(data, manifest.width)
         lines = dict.fromkeys(range(1, len(inputs) + 1), "")
     else:
-        texts = map(normalise, re.split(r"\r\n?|\n", read_text(data)))
-        if not (lines := {line: text for line, text in enumerate(texts, 1) if text}):
+        lines = {n: text for n, line in read_lines(data) if (text := normalise(line))}
+        if not lines:
             raise InputError("no words", data)
         if WORDS in manifest.signatures:
             signature, name, inputs = WORDS, "words", np.array(list(lines.values()), object)

@@ -16,7 +16,7 @@ from tfblm.errors import InputError
 _MEMBERS = {"metadata.json", "config.json", "model.weights.h5"}
 _PARTS = re.compile(
     r"__(keras_tensor|tuple|slice|ellipsis|numpy|tensor)__"
-    r"|tfblm\.probes\.\w+\.\w+"
+    r"|tfblm\.probes\.\w+\._?[A-Z]\w+"
     r"|keras\.(DTypePolicy|Sequential|initializers\.[A-Z]\w+)"
     r"|keras\.src\.(models\.functional\.Functional|ops\.(numpy|nn|math|core|linalg)\.[A-Z]\w+)"
     r"|keras\.layers\.(InputLayer|Dense|EinsumDense|Conv[123]D(Transpose)?|Activation|ReLU|Softmax"

@@ -8,10 +8,9 @@ from typing import Any
 import numpy as np
 
 from tfblm.errors import InputError, require_seed
-from tfblm.files import PathLike
+from tfblm.files import PathLike, Paths
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.languages import load_languages
-from tfblm.gender.nouns import Paths
 from tfblm.gender.scores import Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import TEST, TRAIN, VALIDATION, Task, make_task, stratified_folds
