@@ -117,8 +117,8 @@ def read_pieces(path: Path, length: int, limit: int | None = None) -> Iterator[t
         blocks = islice(iter(partial(stream.read, 2**15), b""), 2**12)
         sample = next((block + stream.read(2**15) for block in blocks if not block.isascii()), b"")
     found = chardet.detect(sample, include_encodings=_UNICODE + _EIGHT_BIT, compat_names=False)
-    if not (encoding := found["encoding"]):
-        raise InputError(_NOT_TEXT, path)
+    # chardet names none for what starts as a binary format does, though text may start so too.
+    encoding = found["encoding"] or "utf-8"
     number = 1
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding) as text:
         try:
@@ -131,7 +131,7 @@ def read_pieces(path: Path, length: int, limit: int | None = None) -> Iterator[t
                 number += piece[-1] == "\n"
         except UnicodeDecodeError as error:
             line = number + error.object[: error.start].count(b"\n")
-            raise InputError(_MIXED, path, line) from None
+            raise InputError(_MIXED if found["encoding"] else _NOT_TEXT, path, line) from None
 
 
 def _require_western(piece: str, encoding: str, path: Path, line: int) -> None:

@@ -108,6 +108,11 @@ def test_a_damaged_fasttext_model_gives_vectors_or_an_input_error(fasttext, plac
         assert load(bytes(data), "huset").vectors.shape == (1, 6)
 
 
+def test_a_fasttext_model_of_zeros_is_refused(fasttext):
+    with pytest.raises(InputError, match="its header doesn't fit"):
+        load(fasttext.read_bytes()[:4] + bytes(200), "huset")
+
+
 @pytest.mark.parametrize("length", [30, 95, 2000])
 def test_a_cut_fasttext_model_is_refused(fasttext, length):
     with pytest.raises(InputError, match="not a whole"):

@@ -28,7 +28,10 @@ WORD = st.text(st.characters(categories=["Ll", "Lo"]), min_size=1, max_size=6).m
 TRIPLE = st.lists(SENTENCE, min_size=3, max_size=3, unique_by=normalise)
 
 
-@given(st.text(LETTERS | st.just("\n")), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@given(
+    st.text(st.characters(codec="utf-8", exclude_characters="\0\r")),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+)
 def test_unicode_is_never_taken_for_another_encoding(text, encoding):
     Path("a.txt").write_bytes(f"a{text}".encode(encoding))
     assert read_text(Path("a.txt")) == f"a{text}"

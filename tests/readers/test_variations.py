@@ -152,6 +152,13 @@ def test_other_8_bit_encodings_are_not_taken_for_windows_1252(text, encoding):
         read_text(Path("a.txt"))
 
 
+def test_text_that_starts_like_an_image_is_text_and_a_workbook_is_not():
+    Path("a.txt").write_text("GIF89a, déjà", "utf-8")
+    assert read_text(Path("a.txt")) == "GIF89a, déjà"
+    with pytest.raises(InputError, match="not text"):
+        CASES["nouns"].result(as_xlsx(CASES["nouns"].content))
+
+
 def test_italian_in_mac_roman_is_not_taken_for_windows_1252():
     Path("a.txt").write_text("lemma;gender\ncasa;f\nlibro;m\ncittà;f\n", "mac-roman")
     with pytest.raises(InputError, match=r"line 4: .* as UTF-8"):

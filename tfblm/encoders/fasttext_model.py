@@ -49,7 +49,13 @@ def load_model(path: Path) -> Any:
         try:
             model = load(stack.enter_context(_WholeReads(io.FileIO(plain))), full_model=False)
             shape = (len(model.raw_vocab) + model.bucket, model.dim)
-            sizes = (model.bucket, model.minn, model.maxn, _LONGEST_NGRAM - model.maxn)
+            sizes = (
+                model.dim - 1,
+                model.bucket,
+                model.minn,
+                model.maxn,
+                _LONGEST_NGRAM - model.maxn,
+            )
             if model.vectors_ngrams.shape != shape or min(sizes) < 0:
                 raise ValueError("its header doesn't fit its vectors")
         except _DAMAGE as error:

@@ -1,15 +1,14 @@
 """The four forms of a corpus: with and without articles, stemmed and not."""
 
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from importlib import resources
 from pathlib import Path
 
 import Stemmer
 
 from tfblm.errors import InputError
+from tfblm.files import read_toml
 from tfblm.gender.corpus import tokenise
 
 
@@ -39,9 +38,7 @@ class Variant:
 
 def variants_for(language: str, articles: Iterable[str] | None = None) -> dict[str, Variant]:
     """`language` is a code or an English name. `articles` replaces the built-in list."""
-    built_in = tomllib.loads(
-        resources.files(__package__).joinpath("articles.toml").read_text("utf-8")
-    )
+    built_in = read_toml(Path(__file__).with_name("articles.toml"))
     stemmer = language.strip().lower()
     known = built_in.get(stemmer) or next(
         (entry for entry in built_in.values() if entry["stemmer"] == stemmer), None

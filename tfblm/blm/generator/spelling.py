@@ -1,10 +1,11 @@
 """Joining phrases into a sentence, by the rules in spelling.toml."""
 
 import re
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+
+from tfblm.files import read_toml
 
 WORD = re.compile(r"[\w-]+'?")
 """A word, with the apostrophe of an elided one."""
@@ -25,7 +26,7 @@ class Spelling:
 
 def spelling_of(language: str | None) -> Spelling:
     """A language with no rules of its own gets only those that hold for all."""
-    shared = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    shared = read_toml(Path(__file__).with_suffix(".toml"))
     own = shared["languages"].get(language, {})
     return Spelling(
         frozenset(shared["determiners"].split()),
