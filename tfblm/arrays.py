@@ -1,6 +1,7 @@
 """Tables of vectors that NumPy and TensorFlow can share, since they are the bulk of a study."""
 
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -21,3 +22,10 @@ def shareable(table: np.ndarray) -> np.ndarray:
     copy = new_table(*table.shape)
     copy[:] = table
     return copy
+
+
+def to_tensor(table: np.ndarray) -> Any:
+    """A float32 tensor in the table's own memory. TensorFlow's conversion would copy it twice."""
+    from tfblm.backend import tensorflow as tf
+
+    return tf.experimental.dlpack.from_dlpack(shareable(table).__dlpack__())

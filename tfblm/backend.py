@@ -3,6 +3,8 @@
 `from tfblm.backend import keras` never imports TensorFlow under another Keras back end.
 """
 
+import atexit
+import gc
 import importlib
 import logging
 import os
@@ -21,8 +23,21 @@ def __getattr__(name: str) -> Any:
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     # Each new probe is traced once, which TensorFlow takes for one function traced many times.
     logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
-    with _native_stderr_muted():
+    with _native_stderr_muted(), _collector_paused():
         return importlib.import_module(name)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The import makes a million objects that stay. Searching them for garbage takes 2 s in all."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        atexit.register(gc.freeze)
+        if was_on:
+            gc.enable()
 
 
 @contextmanager

@@ -68,10 +68,12 @@ class Experiment:
 
     def embed(self, encoder: SentenceEncoder | None = None) -> np.ndarray:
         """(sentences, views * width). Sentences that no run uses are left at zero, unencoded."""
+        encoder = encoder or self.encoder
         pairs = zip(self.problems.sentences, self.used, strict=True)
-        return self._vectors(
-            [text if used else None for text, used in pairs], encoder or self.encoder
-        )
+        table = self._vectors([text if used else None for text, used in pairs], encoder)
+        if unload := getattr(encoder, "unload", None):
+            unload()
+        return table
 
     def _vectors(self, texts: Sequence[str | None], encoder: SentenceEncoder) -> np.ndarray:
         try:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tfblm.arrays import to_tensor
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
 from tfblm.encoders.checkpoint import Checkpoint
@@ -24,7 +25,7 @@ class _Stored(keras.Layer):
 
     def _frozen(self, value: np.ndarray) -> keras.Variable:
         return self.add_weight(
-            value.shape, lambda shape, dtype: ops.cast(value, dtype), trainable=False
+            value.shape, lambda shape, dtype: ops.cast(to_tensor(value), dtype), trainable=False
         )
 
 
@@ -42,7 +43,7 @@ class Linear(_Stored):
 
 
 class Norm(_Stored):
-    """A stored layer normalisation."""
+    """A stored layer normalisation, on (tokens, features)."""
 
     def __init__(self, checkpoint: Checkpoint, name: str) -> None:
         super().__init__()
@@ -51,9 +52,18 @@ class Norm(_Stored):
         self.offset = self._frozen(checkpoint.tensor(f"{name}.bias"))
 
     def call(self, x: Any) -> Any:
-        x = x - ops.mean(x, axis=-1, keepdims=True)
-        variance = ops.mean(ops.square(x), axis=-1, keepdims=True)
-        return x * ops.rsqrt(variance + self.epsilon) * self.scale + self.offset
+        # Each token as a channel of a batch norm: spelled so, oneDNN does it all in one pass.
+        shape = tf.shape(x)
+        normal = tf.raw_ops.FusedBatchNormV3(
+            x=tf.reshape(x, (1, shape[0], x.shape[1], 1)),
+            scale=tf.fill(shape[:1], 1.0),
+            offset=tf.fill(shape[:1], 0.0),
+            mean=tf.constant([]),
+            variance=tf.constant([]),
+            epsilon=self.epsilon,
+            data_format="NCHW",
+        )[0]
+        return tf.reshape(normal, shape) * self.scale + self.offset
 
 
 def activate(x: Any, name: str) -> Any:

@@ -131,7 +131,7 @@ def _load(folder: Path, keys: np.ndarray, rows: np.ndarray, table: np.ndarray) -
     with suppress(OSError):
         shards = sorted((p.stat().st_mtime_ns, p) for p in folder.glob("[!.]*.npz") if p.is_file())
     for _, path in shards:
-        with suppress(*_DAMAGE), NpzFile(path) as shard:
+        with suppress(*_DAMAGE), path.open("rb") as file, NpzFile(file) as shard:
             stored = shard["keys"]
             places = np.searchsorted(keys, stored).clip(max=len(keys) - 1)
             new = (keys[places] == stored) & ~found[places]

@@ -1,9 +1,12 @@
 """Sentence and word vectors from a BERT-family model."""
 
+import gc
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain, pairwise
 from math import ceil
 from typing import Any
 
@@ -30,11 +33,18 @@ class Transformer:
         self.width = self.checkpoint.architecture.width
         self.depth = self.checkpoint.architecture.depth
         self.loading_seconds = 0.0
+        self._graph: Any = None
         self._traced: tuple[tuple[int, ...], bool] | None = None
 
     @property
     def identity(self) -> str:
         return f"transformer@{self.checkpoint.revision} {self.precision}"
+
+    def unload(self) -> None:
+        """Give up the weights' memory, until they are needed again."""
+        if self._graph:
+            self._traced = self._graph = None
+            gc.collect()
 
     def untrained(self, seed: int) -> "Transformer":
         """A control: this encoder as it was before it read any text."""
@@ -103,10 +113,17 @@ class Transformer:
                 self._graph = _trace(self.checkpoint, self.precision, layers, first_only)
             self._traced = (layers, first_only)
         graph, lengths = self._graph, np.array([len(row) for row in ids], "int32")
-        for rows in _batches(lengths):
+
+        def run(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
             tokens = np.concatenate([ids[row] for row in rows], dtype="int32")
             states = {layer: s.numpy() for layer, s in graph(tokens, lengths[rows]).items()}
-            yield rows, np.cumsum(lengths[rows]) - lengths[rows], states
+            return rows, np.cumsum(lengths[rows]) - lengths[rows], states
+
+        # With the next batch already running, no core waits during a step that only one can do.
+        with ThreadPoolExecutor(2) as pool:
+            started: Iterator[Any] = (pool.submit(run, rows) for rows in _batches(lengths))
+            for current, _next in pairwise(chain(started, [None])):
+                yield current.result()
 
 
 def _trace(

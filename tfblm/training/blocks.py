@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.arrays import shareable
+from tfblm.arrays import to_tensor
 from tfblm.backend import tensorflow as tf
 from tfblm.training.examples import Examples
 from tfblm.training.indexed import Indexed
@@ -20,8 +20,7 @@ class Looped(Indexed):
     """Each of its steps takes a block."""
 
     def __init__(self, probe: Any, table: np.ndarray) -> None:
-        # Converting the array would copy it twice.
-        super().__init__(probe, tf.experimental.dlpack.from_dlpack(shareable(table).__dlpack__()))
+        super().__init__(probe, to_tensor(table))
 
     @staticmethod
     def feed(examples: Examples, size: int, seed: int | None = None) -> Any:
