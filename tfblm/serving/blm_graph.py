@@ -27,6 +27,8 @@ def blm_archive(
         trained.input, {name: trained.output[name] for name in [*served, "accuracy"]}
     )
 
+    model = keras.models.clone_model(model, clone_function=lambda same: same, call_function=_call)
+
     def solve(context: Any, candidates: Any) -> Tensors:
         # Broadcasting would pair one context with many problems' candidates.
         paired = tf.shape(context)[0] == tf.shape(candidates)[0]
@@ -54,6 +56,15 @@ def blm_archive(
 
         archive.add(SENTENCES, read, "string", context=(None, length), candidates=(None, None))
     return archive
+
+
+def _call(layer: Any, *inputs: Any, **options: Any) -> Any:
+    """A layer's output. For one problem, oneDNN's fused dense layer is slower than its parts."""
+    if not isinstance(layer, keras.layers.Dense):
+        return layer(*inputs, **options)
+    return keras.layers.Lambda(
+        lambda x: layer.activation(tf.matmul(x, layer.kernel)[None] + layer.bias)[0]
+    )(*inputs)
 
 
 def choose(scores: Any, candidates: Any) -> Tensors:
