@@ -8,10 +8,15 @@ import gc
 import importlib
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+# Each new probe is traced once, which TensorFlow takes for one function traced many times. And
+# AutoGraph complains at length of a full disk, though no function here needs it.
+_NOISE = re.compile("retracing|AutoGraph could not transform")
 
 
 def __getattr__(name: str) -> Any:
@@ -21,8 +26,7 @@ def __getattr__(name: str) -> Any:
         return sys.modules[name]
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    # Each new probe is traced once, which TensorFlow takes for one function traced many times.
-    logging.getLogger("tensorflow").addFilter(lambda record: "retracing" not in record.getMessage())
+    logging.getLogger("tensorflow").addFilter(lambda record: not _NOISE.search(record.getMessage()))
     with _native_stderr_muted(), _collector_paused():
         return importlib.import_module(name)
 

@@ -13,6 +13,7 @@ from tfblm.files import MAX_ARRAYS, PathLike, open_bytes, require_size, sha256
 from tfblm.text import normalise
 
 _RECIPE = "numpy.savez(FILE, sentences=list_of_strings, vectors=array)"
+_BATCH = 2048
 _SAME = 0.02
 """Two vectors of one sentence may differ by this share of their length, as batches do."""
 
@@ -24,11 +25,8 @@ class Precomputed:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser()
-        sentences, self._vectors = _read(self.path)
-        self.depth, self.width = self._vectors.shape[1] - 1, self._vectors.shape[2]
-        self._rows: dict[str, int] = {}
-        for row, sentence in enumerate(map(normalise, sentences)):
-            self._check(sentence, row, self._rows.setdefault(sentence, row))
+        _, layers, self.width = self._contents[1].shape
+        self.depth = layers - 1
 
     @staticmethod
     def accepts(name: str) -> bool:
@@ -38,27 +36,42 @@ class Precomputed:
     def identity(self) -> str:
         return f"precomputed@{sha256(self.path)}"
 
+    def unload(self) -> None:
+        """Give up the vectors' memory, until they are needed again."""
+        vars(self).pop("_contents", None)
+
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
-        if missing := [sentence for sentence in sentences if sentence not in self._rows]:
+        row_of, vectors = self._contents
+        if missing := [sentence for sentence in sentences if sentence not in row_of]:
             others = f", nor are {len(missing) - 1:,} others" * (len(missing) > 1)
             raise TextError(
                 missing[0], f"is not in {self.path}{others}; `tfblm sentences` lists those needed"
             )
-        rows = [self._rows[sentence] for sentence in sentences]
-        yield np.arange(len(rows)), self._vectors[np.ix_(rows, [view.layer for view in views])]
+        rows = np.array([row_of[sentence] for sentence in sentences], int)
+        for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BATCH):
+            yield part, vectors[np.ix_(rows[part], [view.layer for view in views])]
 
-    def _check(self, sentence: str, row: int, first: int) -> None:
-        vector = self._vectors[row]
-        if not np.isfinite(vector).all():
+    @cached_property
+    def _contents(self) -> tuple[dict[str, int], np.ndarray]:
+        """The row of each normalised sentence, and the vectors."""
+        sentences, vectors = _read(self.path)
+        # A sum in double precision is finite if all its terms are.
+        with np.errstate(invalid="ignore"):
+            finite = np.isfinite(vectors.sum(axis=(1, 2), dtype=float))
+        if not finite.all():
+            sentence = sentences[finite.argmin()]
             raise InputError(f"the vector of {sentence!r} holds NaN or infinity", self.path)
-        if first != row:
-            gap = np.linalg.norm(vector - self._vectors[first])
-            if gap > _SAME * np.linalg.norm(vector):
-                raise InputError(
-                    f"sentences[{first}] and sentences[{row}] both read {sentence!r} once "
-                    "normalised, but their vectors differ; keep one",
-                    self.path,
-                )
+        row_of: dict[str, int] = {}
+        for row, sentence in enumerate(map(normalise, sentences)):
+            if (first := row_of.setdefault(sentence, row)) != row:
+                gap = np.linalg.norm(vectors[row] - vectors[first])
+                if gap > _SAME * np.linalg.norm(vectors[row]):
+                    raise InputError(
+                        f"sentences[{first}] and sentences[{row}] both read {sentence!r} once "
+                        "normalised, but their vectors differ; keep one",
+                        self.path,
+                    )
+        return row_of, vectors
 
 
 def _read(path: Path) -> tuple[list[str], np.ndarray]:

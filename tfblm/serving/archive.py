@@ -9,7 +9,7 @@ import numpy as np
 
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
-from tfblm.errors import InputError
+from tfblm.errors import InputError, first_line
 from tfblm.records import to_json
 from tfblm.serving.manifest import ABOUT, MANIFEST, Manifest
 
@@ -26,8 +26,7 @@ def load_probe(path: Path) -> Any:
     try:
         return keras.saving.load_model(path, compile=False, safe_mode=True)
     except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
-        reason = str(error).partition("\n")[0][:200]
-        raise InputError(f"can't be loaded as a probe: {reason}", path) from None
+        raise InputError(f"can't be loaded as a probe: {first_line(error)}", path) from None
 
 
 class Archive:
