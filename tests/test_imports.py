@@ -1,41 +1,90 @@
-"""Imports go one way."""
+"""Imports go one way. Those inside functions, and those only for types, count too."""
 
 import ast
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
 
-import tfblm
+ROOT = Path(__file__).parents[1]
 
-ROOT = Path(tfblm.__file__).parent
-PLUMBING = {path.stem for path in ROOT.glob("*.py")}
-
-
-def imported(package):
-    """The parts of tfblm that this package's files import, and the libraries."""
-    names = set()
-    for file in (ROOT / package).rglob("*.py"):
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                names |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                names |= {f"{node.module}.{alias.name}" for alias in node.names}
-    paths = [name.split(".") for name in names]
-    ours = {path[1] for path in paths if path[0] == "tfblm" and len(path) > 1}
-    return ours - {package}, {path[0] for path in paths}
+# From the top down. A part may import those on the lines below its own, but none beside it.
+LAYERS = [
+    "__main__",
+    "cli",
+    "pipeline",
+    "serving tuning sweeps",
+    "report",
+    "blm gender",
+    "encoders training",
+    "fetch probes",
+]
+# Under them all lie the modules that are in no package, such as errors and files.
+PLUMBING = {path.stem for path in ROOT.glob("tfblm/[!_]*.py")}
+DEPTH = {part: depth for depth, line in enumerate(LAYERS) for part in line.split()}
 
 
-def test_probes_need_only_keras():
-    ours, libraries = imported("probes")
-    assert ours <= {"errors"}
-    assert "keras" in libraries and "tensorflow" not in libraries
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert not node.level, f"{file} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize(("package", "may"), [("encoders", {"fetch"}), ("training", {"probes"})])
-def test_the_lower_layers_know_of_no_study(package, may):
-    assert imported(package)[0] <= PLUMBING | may
+IMPORTS = {
+    ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): set(
+        imports(file)
+    )
+    for file in sorted(ROOT.glob("tfblm/**/*.py"))
+}
 
 
-def test_nothing_imports_the_command_line():
-    for package in (path.parent.name for path in ROOT.glob("*/__init__.py")):
-        assert "cli" not in imported(package)[0], package
+def within(name, known):
+    """The longest start of this dotted name that is `known`, or ""."""
+    return name if name in known or not name else within(name.rpartition(".")[0], known)
+
+
+GRAPH = {
+    module: {within(name, IMPORTS) for name in names} - {"", module}
+    for module, names in IMPORTS.items()
+}
+
+
+def part_of(module):
+    """The package `tfblm` itself offers every study, and so lies just under the command line."""
+    if module == "tfblm":
+        return module, DEPTH["cli"] + 0.5
+    part = within(module.removeprefix("tfblm."), DEPTH.keys() | PLUMBING)
+    assert part, f"give {module} a place in LAYERS"
+    return part, DEPTH.get(part, len(LAYERS))
+
+
+def test_each_part_imports_only_from_below():
+    upwards = []
+    for module, others in GRAPH.items():
+        part, depth = part_of(module)
+        for other in others:
+            other_part, other_depth = part_of(other)
+            if other_depth <= depth and other_part != part and other_part not in PLUMBING:
+                upwards.append(f"{module} imports {other}")
+    assert not upwards
+
+
+def test_no_modules_import_each_other_in_a_ring():
+    assert len(list(TopologicalSorter(GRAPH).static_order())) == len(IMPORTS)
+
+
+@pytest.mark.parametrize(
+    ("package", "may"), [("probes", {"errors"}), ("encoders", PLUMBING | {"fetch"})]
+)
+def test_probes_know_of_no_files_and_encoders_of_no_probes(package, may):
+    own = [module for module in GRAPH if part_of(module)[0] == package]
+    assert {part_of(other)[0] for module in own for other in GRAPH[module]} <= {package, *may}
+
+
+def test_probes_need_keras_and_no_back_end():
+    own = [names for module, names in IMPORTS.items() if module.startswith("tfblm.probes")]
+    libraries = {name.partition(".")[0] for names in own for name in names}
+    assert "keras" in libraries and libraries.isdisjoint({"tensorflow", "jax", "torch"})

@@ -1,10 +1,8 @@
 from .blm.audit import inspect as inspect
-from .blm.curve import curve as curve
 from .blm.generator import generate as generate
 from .blm.predictions import compare as compare
 from .blm.sentences import list_sentences as list_sentences
 from .blm.study import run as run
-from .blm.sweep import sweep as sweep
 from .encoders.embedding import embed as embed
 from .errors import InputError as InputError
 from .fetch.fetch import fetch_source as fetch_source
@@ -17,6 +15,8 @@ from .pipeline.running import run_pipeline as run_pipeline
 from .report.reporting import write_report as write_report
 from .serving.exporting import export as export
 from .serving.predicting import predict as predict
+from .sweeps.curve import curve as curve
+from .sweeps.sweep import sweep as sweep
 from .tuning.blm import tune as tune
 from .tuning.gender import gender_tune as gender_tune
 from .tuning.hypermodels import BlmHyperModel as BlmHyperModel

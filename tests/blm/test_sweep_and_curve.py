@@ -5,12 +5,12 @@ import pytest
 
 import tfblm
 from tests.samples import problem_rows, write_bert, write_problems
-from tfblm.blm import sweep
-from tfblm.blm.curve import sizes_below
-from tfblm.blm.validated import Validated
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError
 from tfblm.runs import read_run
+from tfblm.sweeps import sweep
+from tfblm.sweeps.curve import sizes_below
+from tfblm.sweeps.validated import Validated
 
 QUICK = {"probe": "ffnn", "runs": 2, "epochs": 4}
 FLAGS = [word for name, value in QUICK.items() for word in (f"--{name}", value)]

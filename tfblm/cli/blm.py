@@ -1,11 +1,13 @@
 """`tfblm run`, `inspect` and `compare`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import tfblm
+from tfblm.blm.doubts import doubts
 from tfblm.cli.common import Encoder, Json, Layer, Out, Precision, Seed, given, print_table, report
 from tfblm.probes.registry import PROBES
 
@@ -26,6 +28,11 @@ SplitName = Annotated[
 Runs = Annotated[int, typer.Option(help="How many times to split and train.")]
 Epochs = Annotated[int | None, typer.Option(show_default="120; 40 for the built-in set")]
 Tests = Annotated[list[Path] | None, typer.Option(help="Another set to score. Repeatable.")]
+TrainSize = Annotated[
+    int | None, typer.Option(help="At most so many training and validation problems.")
+]
+GridName = Annotated[str | None, typer.Option(show_default="48x16, or the nearest that fits")]
+Latent = Annotated[int, typer.Option(help="The size of a VAE's latent.")]
 Pooling = Annotated[
     str | None,
     typer.Option(help="cls, mean, wave1 or wave2.", show_default="cls; rule picks its own"),
@@ -35,16 +42,12 @@ Pooling = Annotated[
 def run(
     data: Data = None,
     probe: ProbeName = "dual-vae",
-    grid: Annotated[
-        str | None, typer.Option(show_default="48x16, or the nearest that fits")
-    ] = None,
-    latent: Annotated[int, typer.Option(help="The size of a VAE's latent.")] = 5,
+    grid: GridName = None,
+    latent: Latent = 5,
     split: SplitName = "unseen",
     runs: Runs = 5,
     epochs: Epochs = None,
-    train_size: Annotated[
-        int | None, typer.Option(help="At most so many training and validation problems.")
-    ] = None,
+    train_size: TrainSize = None,
     test: Tests = None,
     encoder: Encoder = None,
     layer: Layer = None,
@@ -107,10 +110,8 @@ def show_run(result: "Result") -> None:
                 ["control", "accuracy", "lead", "95% interval", ""],
                 [(name, *_cells(rival)) for name, rival in score.controls.items()],
             )
-        if score.overlap > 0.05:
-            print(f"{score.name}: training saw {score.overlap:.0%} of these sentences.")
-        if not score.controls["answer-only"].beaten:
-            print(f"{score.name}: not clearly above picking from the answers alone.")
+        for doubt in doubts(score.name, asdict(score)):
+            print(doubt)
     print(f"Run folder: {result.run}")
 
 

@@ -5,19 +5,24 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import tfblm
-from tfblm.cli.blm import Data, Epochs, Pooling, ProbeName, Runs, SplitName, Tests
+from tfblm.cli.blm import (
+    Data,
+    Epochs,
+    GridName,
+    Latent,
+    Pooling,
+    ProbeName,
+    Runs,
+    SplitName,
+    Tests,
+    TrainSize,
+)
 from tfblm.cli.common import Encoder, Json, Layer, Out, Precision, Seed, given, print_table, report
 
 if TYPE_CHECKING:
-    from tfblm.blm.curve import Curve
-    from tfblm.blm.sweep import Sweep
-    from tfblm.blm.validated import Validated
-
-TrainSize = Annotated[
-    int | None, typer.Option(help="At most so many training and validation problems.")
-]
-GridName = Annotated[str | None, typer.Option(show_default="48x16, or the nearest that fits")]
-Latent = Annotated[int | None, typer.Option(help="The size of a VAE's latent.", show_default="5")]
+    from tfblm.sweeps.curve import Curve
+    from tfblm.sweeps.sweep import Sweep
+    from tfblm.sweeps.validated import Validated
 
 
 def sweep(
@@ -34,7 +39,7 @@ def sweep(
         list[str] | None, typer.Option("--pooling", help="Repeatable.", show_default="cls and mean")
     ] = None,
     grid: GridName = None,
-    latent: Latent = None,
+    latent: Latent = 5,
     split: SplitName = "unseen",
     runs: Runs = 5,
     epochs: Epochs = None,
@@ -62,7 +67,7 @@ def curve(
         ),
     ] = None,
     grid: GridName = None,
-    latent: Latent = None,
+    latent: Latent = 5,
     split: SplitName = "unseen",
     runs: Runs = 5,
     epochs: Epochs = None,

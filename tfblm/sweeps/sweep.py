@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from tfblm.blm.experiment import Experiment, prepare
-from tfblm.blm.validated import Validated, shared_settings, validate, with_validation
 from tfblm.encoders.protocol import Encoder, View
 from tfblm.encoders.registry import DEFAULT_ENCODER, view_of
 from tfblm.errors import InputError
 from tfblm.files import PathLike
+from tfblm.report.curves import save_plot
 from tfblm.runs import new_run
+from tfblm.sweeps.validated import Validated, shared_settings, validate, with_validation
 
 _TABLE_BYTES = 2**29
 """Vectors held at once, unless a single view takes more."""
@@ -59,8 +60,6 @@ def sweep(
 
     With no `layers`, all of each encoder's. `options` are those of `tfblm.run`.
     """
-    from tfblm.report.curves import save_plot
-
     settings = shared_settings(data, options, "encoder", "layer", "pooling")
     encoders, poolings = ([one] if isinstance(one, str) else one for one in (encoders, poolings))
     if not (encoders and poolings):

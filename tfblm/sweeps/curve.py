@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.blm.experiment import prepare
-from tfblm.blm.validated import Validated, shared_settings, validate, with_validation
 from tfblm.errors import require_at_least
 from tfblm.files import PathLike
+from tfblm.report.curves import save_plot
 from tfblm.runs import new_run
+from tfblm.sweeps.validated import Validated, shared_settings, validate, with_validation
 
 SMALLEST = 50
 
@@ -40,8 +41,6 @@ def curve(
 
     `options` are those of `tfblm.run`; `train_size` ends the curve early.
     """
-    from tfblm.report.curves import save_plot
-
     settings = shared_settings(data, options)
     require_at_least(2, a_size=min(sizes) if sizes else None)
     if sizes:
