@@ -82,6 +82,7 @@ def test_gender_goes_with_the_articles_and_stems_stay_on_one_side(cli, language)
     assert all(folds["raw"][noun] == folds["raw"][noun[:-3]] for noun in longer)
     page = Path(cli("report", result["run"], "--json").json["path"]).read_text()
     assert all(f"{value:.3f}" in page for value in accuracy.values())
+    assert "left out: rare in the corpus" in page and "no-articles: not clearly above" in page
 
     shown = cli(*arguments, "--hidden", 256)
     assert "no-articles-stemmed" in shown.out and f"{accuracy['stemmed']:.3f}" in shown.out

@@ -56,11 +56,13 @@ def test_gender_is_found_in_the_layer_and_the_forms_that_have_it(cli):
         assert len({(row["lemma"], row["fold"]) for row in csv.DictReader(file)}) == 150
     page = Path(cli("report", "run", "--json").json["path"]).read_text()
     assert f"{second['accuracy']:.3f}" in page and "learned: layer-1" in page
+    assert "layer-0: not clearly above" in page and "layer-1: not clearly" not in page
+    assert f"{second['versus_first']['interval'][0]:.3f}" in page
 
 
 def test_a_bare_lemma_has_no_context():
     settings = ProbeSettings(folds=3, hidden=200)
-    result = gender_layers("nb.conllu", input="lemma", layers=[1], settings=settings)
+    result = gender_layers("nb.conllu", input="lemma", layers=[-1], settings=settings)
     (layer,) = result.layers
     assert (layer.layer, result.words, layer.breakdown) == (1, 150, {})
     assert layer.accuracy < 0.45
@@ -77,7 +79,8 @@ def test_the_summary(cli):
     ("arguments", "message"),
     [
         (["nouns.csv"], "use --input lemma"),
-        (["nb.conllu", "--layer=2"], "has the layers 0 to 1"),
+        (["nb.conllu", "--layer=2"], "has layers 0 to 1"),
+        (["nb.conllu", f"--seed={2**32}"], "the seed must be from 0"),
         (["nb.conllu", "--input=word"], "unknown input 'word'"),
         (["nb.conllu", "--max-nouns=10"], "a probe needs 20"),
         (["nb.conllu", "--occurrences=0"], "at least 1"),

@@ -157,10 +157,12 @@ def test_the_summary_shows_baselines_and_controls(cli):
     arguments = [*options("ab"), "--folds=1", "--epochs=2", "--controls"]
     outcome = cli("gender", "transfer", *arguments)
     assert outcome.code == 0
-    for part in ("majority", "less chance", "a -> b", "selectivity", "spelling alone"):
+    for part in ("majority", "less chance", "a on b", "selectivity", "spelling alone"):
         assert part in outcome.out
     page = Path(cli("report", *Path("runs").iterdir(), "--json").json["path"]).read_text()
     assert "selectivity" in page and "Balanced accuracy" in page
+    for text in (outcome.out, page):
+        assert "a on b: not clearly above" in text and "need a --dictionary" in text
 
 
 def test_real_languages(real_data):

@@ -137,6 +137,18 @@ def test_a_folder_that_is_no_run(cli, tmp_path):
     assert outcome.code == 2 and "no run.json" in outcome.err and not any(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("link", ["report", "report/tables", "best"])
+def test_a_link_in_someone_elses_run_is_not_followed(studies, cli, link):
+    shutil.copytree(studies / "search", "theirs", ignore=shutil.ignore_patterns("report", link))
+    mine = shutil.copytree(studies / "search/best", Path("mine"))
+    before = sorted(mine.rglob("*"))
+    Path("theirs", link).parent.mkdir(exist_ok=True)
+    Path("theirs", link).symlink_to(mine.resolve())
+    outcome = cli("report", "theirs", "--overwrite")
+    assert outcome.code == 2 and "leads" in outcome.err
+    assert sorted(mine.rglob("*")) == before
+
+
 def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
     monkeypatch.setattr(pipelines, "IN_FULL", 0)
     record = read_run(studies / "blm")

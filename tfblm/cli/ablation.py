@@ -1,17 +1,15 @@
 """`tfblm gender ablation`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from tfblm.cli.common import Json, Out, Seed, print_table, report
-from tfblm.cli.gender import Controls, Folds, GenderMap, Hidden, single
-from tfblm.cli.gender_tables import accuracy_text, difference_text, show_controls, show_nouns
+import tfblm
+from tfblm.cli.common import Json, Out, Seed, report, single
+from tfblm.cli.gender import Controls, Folds, GenderMap, Hidden
+from tfblm.cli.gender_tables import show_ablation
 from tfblm.gender.settings import ProbeSettings
-
-if TYPE_CHECKING:
-    from tfblm.gender.ablation import AblationResult
 
 
 def ablation(
@@ -37,10 +35,8 @@ def ablation(
     as_json: Json = False,
 ) -> None:
     """Train fastText on a corpus with and without articles and endings, and probe each."""
-    from tfblm.gender.ablation import gender_ablation
-
     report(
-        lambda: gender_ablation(
+        lambda: tfblm.gender_ablation(
             corpus,
             nouns,
             language,
@@ -53,21 +49,6 @@ def ablation(
             settings=ProbeSettings(folds, hidden, controls=controls, seed=seed),
             out=out,
         ),
-        _show,
+        show_ablation,
         as_json,
     )
-
-
-def _show(result: "AblationResult") -> None:
-    show_nouns(result)
-    print_table(
-        ["variant", "accuracy", "loss", "gain on raw"],
-        [
-            (name, accuracy_text(scores), scores.loss, difference_text(scores.versus_raw))
-            for name, scores in result.variants.items()
-        ],
-        f"Majority class {result.variants['raw'].majority:.3f}, "
-        f"best possible from stems {result.stem_ceiling:.3f}",
-    )
-    show_controls({name: scores.controls for name, scores in result.variants.items()})
-    print(f"Saved in {result.run}")

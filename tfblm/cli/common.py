@@ -9,6 +9,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
+from tfblm.errors import InputError
+
 Result = TypeVar("Result")
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
@@ -30,9 +32,29 @@ def given(arguments: dict[str, Any]) -> dict[str, Any]:
     return {k: v for k, v in arguments.items() if v is not None and k != "as_json"}
 
 
+def pairs(option: str, values: list[str] | None) -> dict[str, list[str]]:
+    """["sv=a", "sv=b"] -> {"sv": ["a", "b"]}."""
+    found: dict[str, list[str]] = {}
+    for value in values or ():
+        name, _, item = (part.strip() for part in value.partition("="))
+        if not name or not item:
+            raise InputError(f"{option} takes NAME=VALUE, not {value!r}; see --help")
+        found.setdefault(name, []).append(item)
+    return found
+
+
+def single(option: str, values: list[str] | None) -> dict[str, str]:
+    """As `pairs`, where each name has one value."""
+    found = pairs(option, values)
+    for name, items in found.items():
+        if len(set(items)) > 1:
+            raise InputError(f"{option} gives {name} twice: {' and '.join(items)}")
+    return {name: items[0] for name, items in found.items()}
+
+
 def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
     """Do the work, then print its result for a program or for a person."""
-    from tfblm.runs import to_json
+    from tfblm.records import to_json
 
     # Whatever a library prints must stay out of the JSON.
     with contextlib.redirect_stdout(sys.stderr):
@@ -44,6 +66,8 @@ def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: 
             # A console that lacks a letter must not cost the result.
             sys.stdout.reconfigure(errors="backslashreplace")
         show(result)
+    # Left to the interpreter's exit, a full disk would not count as an error.
+    sys.stdout.flush()
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from tfblm.cli.common import Json, Out, Seed, report
+import tfblm
+from tfblm.cli.common import Json, Out, Precision, Seed, pairs, report, single
 from tfblm.cli.gender_tables import show_layers, show_nouns, show_transfer
 from tfblm.errors import InputError
 from tfblm.gender.settings import ProbeSettings
@@ -35,9 +36,8 @@ def nouns(
     as_json: Json = False,
 ) -> None:
     """Count one language's nouns by gender, and those left out by reason."""
-    from tfblm.gender.nouns import read_nouns
-
-    report(lambda: read_nouns(paths, single("--map", gender_map)).summary(), show_nouns, as_json)
+    renamed = single("--map", gender_map)
+    report(lambda: tfblm.read_nouns(paths, renamed).summary(), show_nouns, as_json)
 
 
 @app.command()
@@ -62,8 +62,6 @@ def transfer(
     as_json: Json = False,
 ) -> None:
     """Train on each language's word vectors, and test on every language's."""
-    from tfblm.gender.transfer import gender_transfer
-
     links = {}
     for link, file in single("--dictionary", dictionary).items():
         first, colon, second = link.partition(":")
@@ -71,7 +69,7 @@ def transfer(
             raise InputError(f"--dictionary takes two languages, as in sv:da=FILE, not {link!r}")
         links[first, second] = _path(file)
     report(
-        lambda: gender_transfer(
+        lambda: tfblm.gender_transfer(
             {name: list(map(_path, paths)) for name, paths in pairs("--nouns", nouns).items()},
             {name: _path(file) for name, file in single("--vectors", vectors).items()},
             links,
@@ -96,9 +94,10 @@ def layers(
     occurrences: Annotated[int, typer.Option(help="The most sentences for each lemma.")] = 1,
     max_nouns: Annotated[int | None, typer.Option(help="Sample so many lemmas.")] = None,
     layer: Annotated[
-        list[int] | None, typer.Option(help="Probe this layer. Repeatable.", show_default="all")
+        list[int] | None,
+        typer.Option(help="0 is the embeddings, -1 the last. Repeatable.", show_default="all"),
     ] = None,
-    precision: Annotated[str, typer.Option(metavar="float32|bfloat16")] = "float32",
+    precision: Precision = "float32",
     gender_map: GenderMap = None,
     folds: Folds = ProbeSettings.folds,
     hidden: Hidden = None,
@@ -109,10 +108,8 @@ def layers(
     as_json: Json = False,
 ) -> None:
     """Probe each layer of a contextual encoder."""
-    from tfblm.gender.layers import gender_layers
-
     report(
-        lambda: gender_layers(
+        lambda: tfblm.gender_layers(
             paths,
             encoder,
             input=input,
@@ -127,26 +124,6 @@ def layers(
         show_layers,
         as_json,
     )
-
-
-def pairs(option: str, values: list[str] | None) -> dict[str, list[str]]:
-    """["sv=a", "sv=b"] -> {"sv": ["a", "b"]}."""
-    found: dict[str, list[str]] = {}
-    for value in values or ():
-        name, _, item = (part.strip() for part in value.partition("="))
-        if not name or not item:
-            raise InputError(f"{option} takes NAME=VALUE, not {value!r}; see --help")
-        found.setdefault(name, []).append(item)
-    return found
-
-
-def single(option: str, values: list[str] | None) -> dict[str, str]:
-    """As `pairs`, where each name has one value."""
-    found = pairs(option, values)
-    for name, items in found.items():
-        if len(set(items)) > 1:
-            raise InputError(f"{option} gives {name} twice: {' and '.join(items)}")
-    return {name: items[0] for name, items in found.items()}
 
 
 def _path(text: str) -> Path:

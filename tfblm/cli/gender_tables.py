@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from tfblm.cli.common import print_table
+from tfblm.gender.doubts import fired_controls, weak_scores, weak_transfers
 
 if TYPE_CHECKING:
-    from tfblm.gender.controls import Controls
+    from tfblm.gender.ablation import AblationResult
     from tfblm.gender.layers import LayersResult
     from tfblm.gender.nouns import NounCounts
     from tfblm.gender.scores import Difference, Scores
@@ -39,29 +42,24 @@ def show_transfer(result: TransferResult) -> None:
             for name, found in languages.items()
         ],
     )
-    for title, cell in {
-        "Accuracy, with its 95% interval": accuracy_text,
-        "Balanced accuracy": lambda pair: pair.balanced_accuracy,
-        "Accuracy less chance": lambda pair: pair.corrected,
-        "Loss": lambda pair: pair.loss,
-    }.items():
-        rows = [(source, *map(cell, row.values())) for source, row in result.pairs.items()]
-        print_table(["trained on", *(f"on {name}" for name in languages)], rows, title)
+    pairs = [(s, t, pair) for s, row in result.pairs.items() for t, pair in row.items()]
+    print_table(
+        ["trained", "tested", "accuracy (95%)", "balanced", "less chance", "loss"],
+        [(s, t, accuracy_text(p), p.balanced_accuracy, p.corrected, p.loss) for s, t, p in pairs],
+    )
     across = [
         (
-            f"{source} -> {target}",
+            f"{source} on {target}",
             difference_text(pair.versus_own),
             pair.same_spelling,
             pair.new_spellings.accuracy if pair.new_spellings else "none left",
         )
-        for source, row in result.pairs.items()
-        for target, pair in row.items()
+        for source, target, pair in pairs
         if source != target
     ]
     if across:
         print_table(["pair", "gain on target's own", "spelled alike", "without those"], across)
-    show_controls({name: found.controls for name, found in languages.items()})
-    print(f"Saved in {result.run}")
+    _conclude(languages, weak_transfers(asdict(result)), result.run)
 
 
 def show_layers(result: LayersResult) -> None:
@@ -93,26 +91,39 @@ def show_layers(result: LayersResult) -> None:
             ],
             "Accuracy by form",
         )
-    show_controls({f"layer {r.layer}": r.controls for r in result.layers})
-    print(f"Saved in {result.run}")
+    weak = weak_scores({f"layer {r.layer}": vars(r) for r in result.layers})
+    _conclude({f"layer {r.layer}": r for r in result.layers}, weak, result.run)
 
 
-def show_controls(systems: Mapping[str, Controls | None]) -> None:
-    """Each system's controls, if they were run, and a line for each that fired."""
-    from tfblm.gender.controls import WARNINGS
+def show_ablation(result: AblationResult) -> None:
+    show_nouns(result)
+    print_table(
+        ["variant", "accuracy", "loss", "gain on raw"],
+        [
+            (name, accuracy_text(scores), scores.loss, difference_text(scores.versus_raw))
+            for name, scores in result.variants.items()
+        ],
+        f"Majority class {result.variants['raw'].majority:.3f}, "
+        f"best possible from stems {result.stem_ceiling:.3f}",
+    )
+    _conclude(result.variants, weak_scores(asdict(result)["variants"]), result.run)
 
-    rows, warnings = [], []
-    for name, controls in systems.items():
-        if controls is None:
-            continue
-        task, code, spelling = controls.control_task, controls.description_length, controls.spelling
-        bits = f"{code.bits:.3f} ({code.prior_bits:.3f})"
-        rows.append((name, task.gain.mean, bits, spelling.scores.accuracy, spelling.gain.mean))
-        warnings += [f"{name}: {text}." for k, text in WARNINGS.items() if vars(controls)[k].fires]
+
+def _conclude(systems: Mapping[str, Any], weak: list[str], run: Path) -> None:
+    """Each system's `controls`, if they were run, and then every reason for doubt."""
+    rows = []
+    for name, system in systems.items():
+        if controls := system.controls:
+            code, spelling = controls.description_length, controls.spelling
+            bits = f"{code.bits:.3f} ({code.prior_bits:.3f})"
+            selectivity = controls.control_task.gain.mean
+            rows.append((name, selectivity, bits, spelling.scores.accuracy, spelling.gain.mean))
     if rows:
         header = ["", "selectivity", "bits (no vectors)", "spelling alone", "gain on it"]
         print_table(header, rows, "Controls")
-        print("\n".join(warnings) or "No control fired.")
+        fired = fired_controls({name: asdict(system) for name, system in systems.items()})
+        print("\n".join(fired) or "No control fired.")
+    print(*weak, f"Saved in {run}", sep="\n")
 
 
 def accuracy_text(scores: Scores) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike
+from tfblm.files import PathLike, Paths
 from tfblm.gender.controls import Controls
 from tfblm.gender.corpus import find_corpus
 from tfblm.gender.corpus_vectors import FastTextSettings, corpus_vectors
-from tfblm.gender.nouns import NounCounts, Nouns, Paths, read_nouns
+from tfblm.gender.nouns import NounCounts, Nouns, read_nouns
 from tfblm.gender.scores import Difference, Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import Task, make_task, without_rare_genders

@@ -10,6 +10,7 @@ from tfblm.gender.alignment import unit
 from tfblm.gender.scores import Predictions
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import TEST, TRAIN, VALIDATION, Task
+from tfblm.runs import save_model
 
 Parts = Sequence[np.ndarray]
 """For each fold, some rows of a task."""
@@ -75,7 +76,7 @@ class FoldClassifiers:
         """Save the first fold's classifier, with its scaling. One stands for all, to save room."""
         from tfblm.probes.gender_classifier import member_model
 
-        member_model(self._trainer.probe, 0).save(path)
+        save_model(member_model(self._trainer.probe, 0), path)
 
     def _examples(self, name: str, task: Task, parts: Parts) -> dict[str, np.ndarray]:
         """(examples, folds) arrays, in which each part ends in weightless rows."""

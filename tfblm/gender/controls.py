@@ -12,13 +12,6 @@ from tfblm.gender.task import TEST, TRAIN, Task
 PORTIONS = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 """Where the blocks of the online code end, as shares of a fold's training part."""
 
-WARNINGS = {
-    "control_task": "the probe does no better on real genders than on shuffled ones",
-    "description_length": "the vectors don't shorten the genders' description in every fold",
-    "spelling": "the probe does no better than spelling alone",
-}
-"""What it means when each of the `Controls` fires."""
-
 
 @dataclass(frozen=True)
 class Baseline:

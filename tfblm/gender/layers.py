@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.encoders.protocol import Word
-from tfblm.encoders.registry import DEFAULT_ENCODER, load_word_encoder
+from tfblm.encoders.registry import DEFAULT_ENCODER, load_word_encoder, view_of
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError, require_at_least, require_choice
-from tfblm.files import PathLike
+from tfblm.files import PathLike, Paths
 from tfblm.gender.controls import Controls
-from tfblm.gender.nouns import NounCounts, Nouns, Paths, read_nouns
+from tfblm.gender.nouns import NounCounts, Nouns, read_nouns
 from tfblm.gender.scores import Difference, Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import make_task, without_rare_genders
@@ -60,7 +60,7 @@ def gender_layers(
     settings: ProbeSettings | None = None,
     out: PathLike | None = None,
 ) -> LayersResult:
-    """Probe each layer (or those in `layers`) on the same folds.
+    """Probe each layer (or those in `layers`, where -1 is the last) on the same folds.
 
     A noun is encoded in up to so many `occurrences`, drawn at random from its treebank sentences,
     or as its bare lemma. Each lemma counts once, however often it occurs.
@@ -86,9 +86,7 @@ def gender_layers(
         task = task.spelled([word.tokens[word.position] for word in words])
 
         model = load_word_encoder(encoder, precision)
-        chosen = sorted(set(layers or range(model.depth + 1)))
-        if chosen[0] < 0 or chosen[-1] > model.depth:
-            raise InputError(f"{encoder} has the layers 0 to {model.depth}, not {chosen}")
+        chosen = sorted({view_of(model, n, "mean").layer for n in layers or range(model.depth + 1)})
         vectors = embed_words(model, words)
         tables = {f"layer-{layer}": vectors[:, layer] for layer in chosen}
         probed = list(cross_validate(tables, task, settings, run).values())

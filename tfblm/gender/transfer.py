@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import save_file
 
-from tfblm.files import PathLike
+from tfblm.files import PathLike, Paths
 from tfblm.gender.boards import log_classifier
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.controls import Controls, run_controls, spelling_predictions
 from tfblm.gender.languages import Dictionaries, load_languages
-from tfblm.gender.nouns import NounCounts, Paths
+from tfblm.gender.nouns import NounCounts
 from tfblm.gender.scores import PREDICTION_COLUMNS, Difference, Predictions, Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import Task, make_task
+from tfblm.records import write_arrays
 from tfblm.runs import new_run
 
 Matrix = dict[str, dict[str, float]]
@@ -86,7 +86,7 @@ def gender_transfer(
             classifiers.save(run.weights(source))
             if language.alignment:
                 file = run.weights(source).with_suffix(".alignment.safetensors")
-                save_file(asdict(language.alignment), file)
+                write_arrays(file, asdict(language.alignment))
             predicted[source] = {name: classifiers.predict(name, tasks[name]) for name in tasks}
             own = predicted[source][source]
             log_classifier(classifiers.probe, language.vectors, own, run.logs(source))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfblm.blm import worst
+from tfblm.blm.doubts import doubts
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
 from tfblm.report.sections import Record, Section, Table, short_names
@@ -34,7 +35,7 @@ def blm_sections(record: Record, run: Path) -> Iterator[Section]:
                 for name, score in scores
             },
             "accuracy",
-            first_is_ours=True,
+            [result["probe"]],
         ),
         controls_table(scores),
     )
@@ -65,12 +66,7 @@ def controls_table(scores: list[tuple[str, Record]]) -> Table:
 
 
 def _scores(record: Record, scores: list[tuple[str, Record]]) -> Section:
-    result, warnings = record["result"], []
-    for name, score in scores:
-        if score["overlap"] > 0.05:
-            warnings.append(f"{name}: training saw {score['overlap']:.0%} of these sentences.")
-        if not score["controls"]["answer-only"]["beaten"]:
-            warnings.append(f"{name}: not clearly above picking from the answers alone.")
+    result = record["result"]
     runs, figure = len(result["best_epochs"]), None
     if len(scores) > 1:
         trained = Path(record["settings"]["data"] or "built-in set").name
@@ -89,7 +85,7 @@ def _scores(record: Record, scores: list[tuple[str, Record]]) -> Section:
             ["test set", "accuracy", "std", "low", "high", *(k.replace("_", "-") for k in plain)],
             [(n, s["accuracy"], s["std"], *s["interval"], *map(s.get, plain)) for n, s in scores],
         ),
-        warnings,
+        [doubt for name, score in scores for doubt in doubts(name, score)],
     )
 
 

@@ -8,6 +8,7 @@ from tfblm.report import plots
 from tfblm.report.plots import Line
 from tfblm.report.sections import Record, Section, Table, short_names
 from tfblm.runs import read_run
+from tfblm.writing import atomic
 
 _BANDS = "Bands are 95% intervals over lexical families."
 
@@ -16,10 +17,10 @@ def save_plot(run: Path, path: Path) -> None:
     """Write the main plot of a finished sweep or curve as a PNG."""
     record = read_run(run)
     sections = sweep_sections if record["study"] == "blm-sweep" else curve_sections
-    with plots.style():
+    with plots.style(), atomic(path) as draft:
         figure = next(sections(record, run)).figure
         assert figure
-        path.write_bytes(plots.render(figure, "png"))
+        draft.write_bytes(plots.render(figure, "png"))
 
 
 def sweep_sections(record: Record, run: Path) -> Iterator[Section]:

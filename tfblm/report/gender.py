@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tfblm.gender.controls import WARNINGS
+from tfblm.gender.doubts import fired_controls, weak_scores, weak_transfers
 from tfblm.gender.scores import PREDICTION_COLUMNS
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
@@ -13,6 +13,7 @@ from tfblm.report.sections import Record, Section, Table
 from tfblm.tables import read_table
 
 _COLUMNS = ["accuracy", "low", "high", "balanced", "loss", "majority", "chance", "nouns"]
+_GAIN = ["gain", "gain low", "gain high"]
 _BOUNDS = "Low and high bound a 95% interval. Majority always names the commonest gender."
 _POINTS = {
     "gender": "Each point is the hidden layer's output for a noun that the first fold tests."
@@ -30,11 +31,7 @@ def transfer_sections(record: Record, run: Path) -> Iterator[Section]:
         if len(pairs) > 1
         else None,
         Table(["trained on", "tested on", *_COLUMNS], [(s, t, *_cells(p)) for s, t, p in pairs]),
-        [
-            f"{source} on {target}: not clearly above always naming the commonest gender."
-            for source, target, pair in pairs
-            if pair["interval"][0] <= pair["majority"]
-        ],
+        weak_transfers(result),
     )
     if len(pairs) > 1:
         yield Section(
@@ -42,12 +39,14 @@ def transfer_sections(record: Record, run: Path) -> Iterator[Section]:
             "The mean of each gender's accuracy, which a common gender can't lift.",
             plots.heat_map(result["balanced_accuracy"], "trained on", "tested on", 0.5),
         )
+    yield _nouns(result["languages"])
     yield from _analysis(run, result["languages"], list(result["languages"]))
 
 
 def layers_sections(record: Record, run: Path) -> Iterator[Section]:
     layers = record["result"]["layers"]
     x, first = [layer["layer"] for layer in layers], layers[0]
+    systems = {f"layer-{layer['layer']}": layer for layer in layers}
 
     def of(key: str) -> list:
         return [layer[key] for layer in layers]
@@ -69,27 +68,31 @@ def layers_sections(record: Record, run: Path) -> Iterator[Section]:
         f"Layer 0 is the embeddings. The gain is on layer {first['layer']}. {_BOUNDS}",
         plots.lines(panels, "layer", "accuracy"),
         Table(
-            ["layer", *_COLUMNS, "gain"],
-            [(one["layer"], *_cells(one), one["versus_first"]["mean"]) for one in layers],
+            ["layer", *_COLUMNS, *_GAIN],
+            [(one["layer"], *_cells(one), *_gain(one["versus_first"])) for one in layers],
         ),
+        weak_scores(systems),
     )
-    systems = {f"layer-{layer['layer']}": layer for layer in layers}
+    yield _nouns({"lemmas": record["result"]})
     yield from _analysis(run, systems, [f"layer-{x[-1]}"])
 
 
 def ablation_sections(record: Record, run: Path) -> Iterator[Section]:
     result = record["result"]
     variants = result["variants"]
+    bars = {name: one["accuracy"] for name, one in variants.items()}
     yield Section(
         "Accuracy",
         f"The gain is on the raw corpus. {_BOUNDS} No stemmed variant can pass "
         f"{result['stem_ceiling']:.3f}, since nouns with one stem have one vector.",
-        plots.bars({"": {name: one["accuracy"] for name, one in variants.items()}}, "accuracy"),
+        plots.bars({"": bars | {"majority": variants["raw"]["majority"]}}, "accuracy", bars),
         Table(
-            ["corpus", *_COLUMNS, "gain"],
-            [(name, *_cells(one), one["versus_raw"]["mean"]) for name, one in variants.items()],
+            ["corpus", *_COLUMNS, *_GAIN],
+            [(name, *_cells(one), *_gain(one["versus_raw"])) for name, one in variants.items()],
         ),
+        weak_scores(variants),
     )
+    yield _nouns({"lemmas": result})
     yield from _analysis(run, variants, ["raw"])
 
 
@@ -98,8 +101,25 @@ def _cells(scores: Record) -> list[object]:
     return [scores["accuracy"], *scores["interval"], *(scores[key] for key in rest)]
 
 
+def _gain(difference: Record) -> list[float]:
+    return [difference["mean"], *difference["interval"]]
+
+
+def _nouns(sets: Mapping[str, Record]) -> Section:
+    columns = [
+        one["classes"] | {f"left out: {reason}": n for reason, n in one["dropped"].items()}
+        for one in sets.values()
+    ]
+    names = dict.fromkeys(name for column in columns for name in column)
+    return Section(
+        "Nouns",
+        "The lemmas probed, by gender, and those left out, of which the scores say nothing.",
+        table=Table(["", *sets], [(name, *(c.get(name, 0) for c in columns)) for name in names]),
+    )
+
+
 def _analysis(run: Path, systems: Mapping[str, Record], viewed: list[str]) -> Iterator[Section]:
-    yield from _controls({n: one["controls"] for n, one in systems.items() if one["controls"]})
+    yield from _controls({name: one for name, one in systems.items() if one["controls"]})
     table = read_table(
         run / "predictions.csv", set(PREDICTION_COLUMNS).issubset, ", ".join(PREDICTION_COLUMNS)
     )
@@ -110,7 +130,9 @@ def _analysis(run: Path, systems: Mapping[str, Record], viewed: list[str]) -> It
         tested[name := " on ".join(system)] += 1
         if gender != predicted:
             errors[name][f"{gender} as {predicted}"] += 1
-            sureness[lemma, gender, predicted].append(float(probability))
+            # Only a transfer has two such columns: the source's language, and the noun's.
+            noun = f"{lemma} ({system[1]})" if system[1:] else lemma
+            sureness[noun, gender, predicted].append(float(probability))
     kinds = sorted({kind for counts in errors.values() for kind in counts})
     if kinds:
         shares = {name: {k: errors[name][k] / n for k in kinds} for name, n in tested.items()}
@@ -136,12 +158,13 @@ def _analysis(run: Path, systems: Mapping[str, Record], viewed: list[str]) -> It
 
 
 def _controls(systems: Mapping[str, Record]) -> Iterator[Section]:
-    rows, warnings = [], []
-    for name, controls in systems.items():
-        task, code, spelling = (controls[key] for key in WARNINGS)
+    rows = []
+    for name, one in systems.items():
+        task, code, spelling = map(
+            one["controls"].get, ("control_task", "description_length", "spelling")
+        )
         rivals = [n for c in (task, spelling) for n in (c["scores"]["accuracy"], c["gain"]["mean"])]
         rows.append((name, *rivals, code["bits"], code["prior_bits"]))
-        warnings += [f"{name}: {text}." for key, text in WARNINGS.items() if controls[key]["fires"]]
     if rows:
         header = ["shuffled genders", "selectivity", "spelling alone", "gain on spelling"]
         yield Section(
@@ -149,5 +172,5 @@ def _controls(systems: Mapping[str, Record]) -> Iterator[Section]:
             "The probe should beat the same probe on shuffled genders, and a classifier that sees "
             "only the spelling. Bits are those needed to send a noun's gender.",
             table=Table(["system", *header, "bits", "bits without vectors"], rows),
-            warnings=warnings,
+            warnings=fired_controls(systems),
         )

@@ -142,13 +142,13 @@ def heat_map(
 
 
 def bars(
-    panels: Mapping[str, Mapping[str, float]], label: str, first_is_ours: bool = False
+    panels: Mapping[str, Mapping[str, float]], label: str, ours: Collection[str] | None = None
 ) -> Figure:
-    """A panel of labelled bars for each title, all on one scale."""
+    """A panel of labelled bars for each title, on one scale. Any that are not `ours` are grey."""
     figure, axes = _panels(len(panels), 0.85 + 0.26 * max(map(len, panels.values())), sharex=True)
     most = max((value for panel in panels.values() for value in panel.values()), default=0)
     for ax, (title, panel) in zip(axes, panels.items(), strict=True):
-        colours = [GREY if i and first_is_ours else COLOURS[0] for i in range(len(panel))]
+        colours = [COLOURS[0] if name in (ours or panel) else GREY for name in panel]
         drawn = ax.barh(range(len(panel)), list(panel.values()), 0.68, color=colours)
         ax.bar_label(drawn, [f"{value:.3f}" for value in panel.values()], padding=3, fontsize=8)
         ax.set_yticks(range(len(panel)), [_short(name, 32) for name in panel])
@@ -199,6 +199,9 @@ def _panels(count: int, height: float, **shared: Any) -> tuple[Figure, list[Any]
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)
     for spare in axes[count:]:
         spare.remove()
+    for ax in axes[:count]:
+        # A shared scale is labelled in the lowest row alone, which may have lost this column.
+        ax.tick_params(labelbottom=True)
     return figure, axes[:count]
 
 

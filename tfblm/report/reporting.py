@@ -12,6 +12,7 @@ from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
 from tfblm.report.sections import Record, Section, Table, flat
 from tfblm.runs import read_run
+from tfblm.writing import require_no_way_out, writing_to
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,14 @@ def write_report(run: PathLike, *, out: PathLike | None = None, overwrite: bool 
     record, folder = _read(Path(run)), Path(run, "report") if out is None else Path(out)
     if folder.is_file():
         raise InputError("is a file; name a folder for the report", folder)
+    if out is None:
+        # The run may be someone else's, and a link in it may lead to the user's own files.
+        require_no_way_out(_within(Path(run), "report"))
     title = record["result"].get("title") or _STUDIES[record["study"]][0]
     if probe := record["settings"].get("probe"):
         title += f": {probe}"
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
+    with writing_to(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
         write_page(Path(draft), title, _with_provenance(record, Path(run)))
         drafts = [*sorted(Path(draft).glob("*/*")), Path(draft, PAGE)]
         moves = {new: folder / new.relative_to(draft) for new in drafts}
@@ -55,6 +59,12 @@ def _read(run: Path) -> Record:
     return record
 
 
+def _within(run: Path, name: str) -> Path:
+    if run.resolve() not in (run / name).resolve().parents:
+        raise InputError(f"{name!r} should be a folder within this one, but leads elsewhere", run)
+    return run / name
+
+
 def _sections(run: Path) -> Iterator[Section]:
     record = _read(run)
     return _STUDIES[record["study"]][1](record, run)
@@ -62,13 +72,13 @@ def _sections(run: Path) -> Iterator[Section]:
 
 def _search(record: Record, run: Path) -> Iterator[Section]:
     yield from searches.search_sections(record, run)
-    yield from (section.under("Winner") for section in _sections(run / "best"))
+    yield from (section.under("Winner") for section in _sections(_within(run, "best")))
 
 
 def _pipeline(record: Record, run: Path) -> Iterator[Section]:
     yield from pipelines.pipeline_sections(record, run)
     for study in record["result"]["studies"][: pipelines.IN_FULL]:
-        own = _sections(run / (study["search"] or study["run"]))
+        own = _sections(_within(run, study["search"] or study["run"]))
         yield from (section.under(study["name"]) for section in own)
 
 
