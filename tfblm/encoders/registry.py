@@ -1,12 +1,10 @@
 """From a name to an encoder."""
 
+from pkgutil import resolve_name
 from typing import Any
 
 from tfblm.encoders.checkpoint import Checkpoint
-from tfblm.encoders.elmo import ElmoEncoder
-from tfblm.encoders.hub import HubEncoder
 from tfblm.encoders.pooling import POOLINGS
-from tfblm.encoders.precomputed import Precomputed
 from tfblm.encoders.protocol import Encoder, SentenceEncoder, View, WordEncoder
 from tfblm.encoders.torch_transformer import TorchTransformer
 from tfblm.encoders.transformer import Transformer
@@ -14,13 +12,17 @@ from tfblm.errors import InputError, require_choice
 
 DEFAULT_ENCODER = "bert-base-multilingual-cased"
 
-# Each says by `accepts(name)` whether a name is one of its models.
-_OTHERS: tuple[Any, ...] = (ElmoEncoder, HubEncoder, Precomputed)
+# Classes in this package. Each says by `accepts(name)` whether a name is one of its models.
+_OTHERS = (
+    "elmo:ElmoEncoder",
+    "hub:HubEncoder",
+    "precomputed:Precomputed",
+)
 
 
 def load_encoder(name: str, precision: str = "float32") -> Any:
     """A word encoder, a sentence encoder or both. A name that no other takes is a transformer's."""
-    for kind in _OTHERS:
+    for kind in (resolve_name(f"tfblm.encoders.{path}") for path in _OTHERS):
         if kind.accepts(name):
             require_choice("precision for this encoder", precision, ["float32"])
             return kind(name)
