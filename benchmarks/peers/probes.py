@@ -2,19 +2,23 @@
 
 import time
 from math import prod
+from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
+from benchmarks.peers.plain import read
 
-def encoder(grids):
+
+def encoder(grids: bool) -> list[Any]:
     if grids:
         return [nn.Unflatten(2, (48, 16)), nn.Unflatten(1, (1, 7)), nn.Conv3d(1, 32, (3, 15, 15))]
     convolutions = [nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Conv2d(4, 8, 3), nn.ReLU()]
     return [nn.Unflatten(1, (1, 7)), *convolutions, nn.Conv2d(8, 16, 3)]
 
 
-def decoder(grids, mirror):
+def decoder(grids: bool, mirror: bool) -> Any:
     extent = 3 if mirror else 1
     if grids:
         shape = (32, 5 if mirror else 1, 34, 2)
@@ -28,7 +32,7 @@ def decoder(grids, mirror):
 
 
 class StockProbe(nn.Module):
-    def __init__(self, name):
+    def __init__(self, name: str) -> None:
         super().__init__()
         grids, variational = not name.endswith("1d"), "vae" in name
         if name == "ffnn":
@@ -41,7 +45,7 @@ class StockProbe(nn.Module):
         self.answer = decoder(grids, mirror=False) if variational else None
         self.mirror = decoder(grids, mirror=True) if "dual" in name else None
 
-    def forward(self, context, candidates):
+    def forward(self, context: Any, candidates: Any) -> Any:
         """The mean loss, where the first candidate is the right one."""
         output, divergence = self.body(context), 0
         if self.answer is None:
@@ -59,7 +63,9 @@ class StockProbe(nn.Module):
         return (loss + 5 / 768 * divergence).mean()
 
 
-def epoch_seconds(name, table, train, validation, epochs):
+def epoch_seconds(
+    name: str, table: np.ndarray, train: Any, validation: Any, epochs: int
+) -> list[float]:
     """The time of each epoch, validation included. The vectors are looked up beforehand."""
     probe = StockProbe(name)
     optimizer = torch.optim.Adam(probe.parameters(), 1e-3)
@@ -81,3 +87,29 @@ def epoch_seconds(name, table, train, validation, epochs):
                 probe(*batch).item()
         seconds.append(time.perf_counter() - start)
     return seconds
+
+
+def train(problems: str, vectors: str, epochs: int) -> None:
+    """Read a generated set and train the Dual VAE on it, with a fifth kept for validation."""
+    frame = read(problems)
+    table, slots = _look_up(frame[frame["split"] != "test"], vectors)
+    cut = len(slots["context"]) // 5
+    parts = ({name: x[part] for name, x in slots.items()} for part in (np.s_[cut:], np.s_[:cut]))
+    epoch_seconds("dual-vae", table, next(parts), next(parts), epochs)
+
+
+def predict(problems: str, vectors: str) -> None:
+    """The Dual VAE's pass over every problem, without its second decoder."""
+    table, slots = _look_up(read(problems), vectors)
+    probe = StockProbe("vae").eval()
+    with torch.inference_mode():
+        for start in range(0, len(slots["context"]), 100):
+            probe(*(torch.from_numpy(table[x[start : start + 100]]) for x in slots.values()))
+
+
+def _look_up(frame: Any, vectors: str) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    arrays = np.load(vectors)
+    row_of = {sentence: row for row, sentence in enumerate(arrays["sentences"].tolist())}
+    columns = {"context": r"^Sent_\d+$", "candidates": r"^Answer_\d+$"}
+    slots = {name: frame.filter(regex=c).map(row_of.get).to_numpy() for name, c in columns.items()}
+    return arrays["vectors"][:, -1], slots

@@ -1,13 +1,9 @@
 """The Keras ELMo against the original library, at the published size with random weights.
 
-    pip install elmoformanylangs 'overrides<4'
-    python benchmarks/elmo_speed.py TREEBANK [SENTENCES]
-
 Both give the vectors of every noun in the first sentences that have one.
 """
 
 import logging
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -22,7 +18,7 @@ from tfblm.encoders.elmo import ElmoEncoder
 from tfblm.encoders.elmo_folder import PUBLISHED
 from tfblm.encoders.protocol import Word
 from tfblm.gender.treebank import read_occurrences
-from tfblm.runs import to_json
+from tfblm.records import to_json
 
 SPECIAL = ["<oov>", "<bos>", "<eos>", "<pad>", "<bow>", "<eow>"]
 
@@ -56,7 +52,7 @@ def original(embedder: Embedder, words: list[Word]) -> np.ndarray:
     return np.array([layers[word.tokens][:, word.position] for word in words])
 
 
-def main(treebank: Path, sentences: int) -> None:
+def main(treebank: Path = Path("nouns.conllu"), sentences: int = 256) -> None:
     logging.disable(logging.INFO)
     words = [occurrence.word() for occurrence in read_occurrences(treebank)]
     chosen = list(dict.fromkeys(word.tokens for word in words))[:sentences]
@@ -79,4 +75,4 @@ def main(treebank: Path, sentences: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 256)
+    main()

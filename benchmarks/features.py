@@ -1,0 +1,193 @@
+"""Each feature as a command, as a call, and as the same job done by a peer or a baseline.
+
+Words in braces are the fields of `inputs.Size`.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Feature:
+    """`peer_code` follows `from benchmarks.peers import`. The API's time leaves out importing
+    `keras`, if it is needed. A feature that is not `cached` starts with an empty cache.
+    """
+
+    input: str
+    command: str
+    call: str
+    peer: str
+    peer_code: str
+    keras: bool = True
+    cached: bool = True
+
+
+_PROBLEMS = "{problems:,} problems"
+_TRAINING = "{problems:,} × {epochs} epochs"
+_FLAGS = "problems.csv --encoder vectors.npz --runs 1 --epochs {epochs}"
+_OPTIONS = "'problems.csv', runs=1, epochs={epochs}, encoder='vectors.npz'"
+_READ = ("pandas, reading only", "plain; plain.read('problems.csv')")
+_PREDICTIONS = ("pandas, reading only", "plain; plain.read('trained/predictions.csv')")
+_SEPARATE = "`tfblm run` for each"
+
+
+def _runs(*variations: str) -> str:
+    return f"plain; plain.commands({[f'run {_FLAGS} {flags}' for flags in variations]})"
+
+
+FEATURES = {
+    "generate": Feature(
+        _PROBLEMS,
+        "generate --language it --type III --problems {problems} --out new.csv",
+        "generate('new.csv', language='it', type='III', problems={problems})",
+        "pandas, copying such a file",
+        "plain; plain.read('problems.csv').to_csv('new.csv')",
+        keras=False,
+    ),
+    "inspect": Feature(
+        _PROBLEMS, "inspect problems.csv", "inspect('problems.csv')", *_READ, keras=False
+    ),
+    "sentences": Feature(
+        _PROBLEMS,
+        "sentences problems.csv --out new.txt",
+        "list_sentences('problems.csv', out='new.txt')",
+        *_READ,
+        keras=False,
+    ),
+    "embed": Feature(
+        "{sentences:,} sentences",
+        "embed sentences.txt --out new.npy",
+        "embed('sentences.txt', 'new.npy')",
+        "sentence-transformers",
+        "encoders; encoders.embed('sentences.txt', 'new.npy')",
+        cached=False,
+    ),
+    "run": Feature(
+        _TRAINING,
+        f"run {_FLAGS}",
+        f"run({_OPTIONS})",
+        "PyTorch",
+        "probes; probes.train('problems.csv', 'vectors.npz', {epochs})",
+    ),
+    "rule": Feature(
+        _TRAINING,
+        f"run {_FLAGS} --probe rule",
+        f"run({_OPTIONS}, probe='rule')",
+        "our Dual VAE",
+        _runs(""),
+    ),
+    "controls": Feature(
+        _TRAINING,
+        f"run {_FLAGS} --controls",
+        f"run({_OPTIONS}, controls=True)",
+        _SEPARATE,
+        _runs(*[""] * 4),
+    ),
+    "sweep": Feature(
+        _TRAINING,
+        f"sweep {_FLAGS}",
+        "sweep('problems.csv', runs=1, epochs={epochs}, encoders=['vectors.npz'])",
+        _SEPARATE,
+        _runs("--layer 0", "--layer 1"),
+    ),
+    "curve": Feature(
+        _TRAINING,
+        f"curve {_FLAGS} --size 200 --size 500 --size 1500",
+        f"curve({_OPTIONS}, sizes=[200, 500, 1500])",
+        _SEPARATE,
+        _runs("--train-size 200", "--train-size 500", "--train-size 1500"),
+    ),
+    "tune": Feature(
+        _TRAINING,
+        f"tune {_FLAGS} --latent 5 --latent 10 --grid 48x16",
+        f"tune({_OPTIONS}, latent=[5, 10], grid='48x16')",
+        _SEPARATE,
+        _runs("--latent 5", "--latent 10"),
+    ),
+    "pipeline": Feature(
+        _TRAINING,
+        "pipeline pipeline.toml",
+        "run_pipeline('pipeline.toml')",
+        _SEPARATE,
+        _runs("--probe vae", "--probe dual-vae"),
+    ),
+    "compare": Feature(
+        _PROBLEMS,
+        "compare trained other",
+        "compare('trained', 'other')",
+        *_PREDICTIONS,
+        keras=False,
+    ),
+    "report": Feature(
+        _PROBLEMS,
+        "report trained --out page",
+        "write_report('trained', out='page')",
+        "matplotlib, one plot",
+        "plain; plain.plot('trained/predictions.csv')",
+        keras=False,
+    ),
+    "export": Feature(
+        _PROBLEMS,
+        "export trained --to new",
+        "export('trained', 'new')",
+        "Keras's own export",
+        "plain; plain.export('trained/weights/run-1.keras')",
+    ),
+    "predict": Feature(
+        _PROBLEMS,
+        "predict model problems.csv --json",
+        "predict('model', 'problems.csv')",
+        "PyTorch",
+        "probes; probes.predict('problems.csv', 'vectors.npz')",
+    ),
+    "fetch": Feature(
+        _PROBLEMS,
+        "fetch problems --catalogue catalogue.toml",
+        "fetch_source('problems', catalogue='catalogue.toml')",
+        "urllib and tarfile",
+        "plain; plain.fetch('catalogue.toml')",
+        keras=False,
+        cached=False,
+    ),
+    "gender-nouns": Feature(
+        "{nouns:,} nouns",
+        "gender nouns nouns.conllu",
+        "read_nouns('nouns.conllu')",
+        "conllu",
+        "gender; gender.nouns('nouns.conllu')",
+        keras=False,
+    ),
+    "gender-transfer": Feature(
+        "2 × {nouns:,} nouns",
+        "gender transfer --nouns sv=nouns.conllu --nouns da=nouns.conllu"
+        " --vectors sv=sv.vec --vectors da=da.vec --dictionary sv:da=sv-da.txt",
+        "gender_transfer(dict(sv='nouns.conllu', da='nouns.conllu'),"
+        " dict(sv='sv.vec', da='da.vec'), {{('sv', 'da'): 'sv-da.txt'}})",
+        "gensim, scikit-learn",
+        "gender; gender.transfer()",
+        cached=False,
+    ),
+    "gender-layers": Feature(
+        "{encoded_nouns:,} nouns",
+        "gender layers few.conllu --layer 0 --layer 6 --layer 12",
+        "gender_layers('few.conllu', layers=[0, 6, 12])",
+        "transformers, scikit-learn",
+        "gender; gender.layers([0, 6, 12])",
+        cached=False,
+    ),
+    "gender-ablation": Feature(
+        "{corpus:,} words",
+        "gender ablation corpus.txt --nouns nouns.conllu --language sv --epochs 1",
+        "gender_ablation('corpus.txt', 'nouns.conllu', 'sv', epochs=1)",
+        "gensim, scikit-learn",
+        "gender; gender.ablation()",
+        cached=False,
+    ),
+    "gender-tune": Feature(
+        "{nouns:,} nouns",
+        "gender tune --nouns nouns.conllu --vectors sv.vec --hidden 100 --hidden 600",
+        "gender_tune('nouns.conllu', 'sv.vec', hidden=[100, 600])",
+        "gensim, scikit-learn",
+        "gender; gender.tune([100, 600])",
+        cached=False,
+    ),
+}

@@ -1,0 +1,3 @@
+"""What a user would write with other libraries."""
+
+ENCODER = "bert-base-multilingual-cased"

@@ -1,0 +1,1 @@
+"""Single parts, timed closely. Each module runs in the folder of small inputs."""
