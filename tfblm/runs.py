@@ -14,7 +14,6 @@ from typing import Any
 from tfblm.errors import InputError
 from tfblm.files import PathLike, sha256
 from tfblm.records import read_record, write_record
-from tfblm.records import to_json as to_json
 from tfblm.tables import write_table
 from tfblm.writing import atomic, writing_to
 
@@ -29,7 +28,6 @@ class RunFolder:
     path: Path
 
     def weights(self, name: str) -> Path:
-        (self.path / "weights").mkdir(exist_ok=True)
         return self.path / "weights" / f"{name}.keras"
 
     def logs(self, name: str) -> Path:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import tfblm
-from tfblm.cli.common import Json, print_table, report
-from tfblm.cli.gender import pairs, single
+from tfblm.cli.common import Json, pairs, print_table, report, single
 
 if TYPE_CHECKING:
     from tfblm.pipeline.result import PipelineResult
@@ -16,11 +15,7 @@ if TYPE_CHECKING:
 
 def pipeline(
     name: Annotated[
-        str,
-        typer.Argument(
-            help="A definition's file, or quickstart, blm-table-2 to 4, blm-figure-6 or 7, "
-            "or gender-table-1 to 4."
-        ),
+        str, typer.Argument(help="A definition's file, or a ready one such as quickstart.")
     ],
     input: Annotated[
         list[str] | None,

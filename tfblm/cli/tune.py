@@ -7,8 +7,8 @@ import typer
 
 import tfblm
 from tfblm.cli.blm import Pooling, ProbeName, SplitName, Tests
-from tfblm.cli.common import Encoder, Json, Precision, Seed, given, print_table, report
-from tfblm.cli.gender import Epochs, GenderMap, single
+from tfblm.cli.common import Encoder, Json, Precision, Seed, given, print_table, report, single
+from tfblm.cli.gender import Epochs, GenderMap
 from tfblm.cli.gender_tables import accuracy_text
 from tfblm.gender.settings import ProbeSettings
 
