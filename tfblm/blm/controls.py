@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tfblm.arrays import new_table
 from tfblm.blm.experiment import Experiment
 from tfblm.blm.fitting import Fitter
 from tfblm.blm.picks import analogy
-from tfblm.blm.problems import Problems
 from tfblm.blm.scores import Scored
 from tfblm.blm.settings import CONTROLS
 
@@ -26,31 +26,37 @@ def run_controls(experiment: Experiment, table: np.ndarray) -> dict[str, Scored]
             for run in range(settings.runs)
         ]
 
-    def train(
-        name: str, table: np.ndarray, problems: Problems, project_on: Problems | None = None
-    ) -> None:
-        fitter, scored[name] = Fitter(experiment, table), []
-        for run in range(settings.runs):
-            fitter.fit(run, problems, None, f"Control {name},", project_on)
-            scored[name].append(fitter.scores(run, problems))
-
-    if (name := "context-withheld") in wanted:
-        # Every context sentence becomes one more row of the table: an average one.
-        average = table[np.unique(problems.context[experiment.splits[0].train])].mean(axis=0)
-        blind = replace(problems, context=np.full_like(problems.context, len(table)))
-        # A projection made without the context would be poor, and the control too easy to beat.
-        train(name, np.vstack([table, average]), blind, project_on=problems)
-    if (name := "shuffled-labels") in wanted:
-        guesses = np.random.default_rng(settings.seed).integers(problems.present.sum(axis=1))
-        train(name, table, replace(problems, answer=guesses))
-    if (name := "permuted-dimensions") in wanted:
-        order = np.random.default_rng(settings.seed).permutation(experiment.design.width)
-        train(
-            name,
-            table.reshape(len(table), -1, len(order))[..., order].reshape(table.shape),
-            problems,
-        )
     untrained = getattr(experiment.encoder, "untrained", None)
-    if (name := "untrained-encoder") in wanted and untrained:
-        train(name, experiment.embed(untrained(settings.seed)), problems)
+    skipped = {"analogy"} if untrained else {"analogy", "untrained-encoder"}
+    # In this order, those that alter the table come last.
+    trained = [name for name in CONTROLS if name in wanted and name not in skipped]
+    if not trained:
+        return scored
+
+    # One compiled probe and one more table serve them all. Its last row is an average sentence.
+    own = new_table(len(table) + 1, table.shape[1])
+    own[:-1] = table
+    in_context = np.zeros(len(table), "float32")
+    in_context[problems.context[experiment.splits[0].train]] = 1
+    own[-1] = in_context @ table / in_context.sum()
+    fitter = Fitter(experiment, own)
+    for name in trained:
+        altered, project_on, random = problems, None, np.random.default_rng(settings.seed)
+        if name == "context-withheld":
+            altered = replace(problems, context=np.full_like(problems.context, len(table)))
+            # A projection made without the context would be poor, and the control too easy to beat.
+            project_on = problems
+        elif name == "shuffled-labels":
+            altered = replace(problems, answer=random.integers(problems.present.sum(axis=1)))
+        elif name == "permuted-dimensions":
+            columns = np.arange(table.shape[1]).reshape(-1, experiment.design.width)
+            order = columns[:, random.permutation(experiment.design.width)].ravel()
+            np.take(table, order, axis=1, out=own[:-1], mode="clip")
+        elif untrained:
+            own[:-1] = experiment.embed(untrained(settings.seed))
+        fitter.set_table(own)
+        scored[name] = []
+        for run in range(settings.runs):
+            fitter.fit(run, altered, None, f"Control {name},", project_on)
+            scored[name].append(fitter.scores(run, altered))
     return scored

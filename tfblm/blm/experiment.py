@@ -95,15 +95,16 @@ def prepare(settings: Settings, folder: Path) -> Experiment:
         source, data = settings.data, read_problems(settings.data)
     sets = [data, *(tested_part(read_problems(path)) for path in settings.test)]
     problems = join(sets)
+    found = list(map(find_groups, sets))
     splits, held_out = make_splits(
-        data, settings.split, settings.runs, settings.seed, settings.train_size
+        data, settings.split, settings.runs, settings.seed, settings.train_size, found[0]
     )
 
     tests = [TestSet(HELD_OUT, [split.test for split in splits])]
     ends = np.cumsum([len(problems) for problems in sets])
     for path, start, end in zip(settings.test, ends, ends[1:], strict=False):
         tests.append(TestSet(str(path), [np.arange(start, end)] * settings.runs))
-    groups = np.concatenate([find_groups(problems).index for problems in sets])
+    groups = np.concatenate([own.index for own in found])
     if held_out == "given":
         # The test part may be mixed where the training part is not.
         groups[splits[0].test] = find_groups(data.take(splits[0].test)).index
@@ -143,8 +144,8 @@ def _views(settings: Settings, encoder: SentenceEncoder) -> list[View]:
 
 
 def _design(settings: Settings, sentences: int, width: int) -> Design:
-    if settings.probe.endswith("-1d") and width < 7:
-        raise InputError(f"{settings.probe} needs at least 7 dimensions, not {width}")
+    if width < (least := PROBES[settings.probe].least_width):
+        raise InputError(f"{settings.probe} needs at least {least} dimensions, not {width}")
     kernel = settings.kernel or kernel_for(width)
     grid = choose_grid(width, kernel, settings.grid)
     return Design(sentences, width, grid, kernel, settings.latent, settings.loss, settings.beta)

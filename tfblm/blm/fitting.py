@@ -69,6 +69,12 @@ class Fitter:
         layer.set_weights(weights)
         self.trainer.set_table(project(self.table, *weights))
 
+    def set_table(self, table: np.ndarray) -> None:
+        """Other vectors, of the same shape, for the fits to come."""
+        self.table = table
+        if not self._projects:
+            self.trainer.set_table(table)
+
     def load(self, file: Path) -> None:
         """Take a saved run's weights, in place of fitting it again."""
         self.probe.load_weights(file)

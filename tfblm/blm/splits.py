@@ -30,13 +30,18 @@ class Split:
 
 
 def make_splits(
-    problems: Problems, method: str, runs: int, seed: int, train_size: int | None = None
+    problems: Problems,
+    method: str,
+    runs: int,
+    seed: int,
+    train_size: int | None = None,
+    known: Groups | None = None,
 ) -> tuple[list[Split], str]:
     """A split for each run, and what its test part holds out, such as "families".
 
     A part that the data names is kept as it is. The others are cut from the training problems:
     a tenth for testing, then a fifth of the rest for validation. Test parts don't overlap until
-    the runs have used every group.
+    the runs have used every group. `known` are all the problems' groups, if already found.
     """
     pool = np.flatnonzero((problems.part == TRAIN) | (problems.part == ""))
     test, validation = (np.flatnonzero(problems.part == part) for part in (TEST, VALIDATION))
@@ -45,7 +50,7 @@ def make_splits(
     to_cut = (not len(test)) + (not len(validation))
     groups = Groups(np.arange(len(pool)), "problems")
     if method == "unseen" and to_cut:
-        groups = find_groups(problems.take(pool))
+        groups = known if known and len(pool) == len(problems) else find_groups(problems.take(pool))
     if groups.count <= to_cut:
         raise InputError(
             f"too few {groups.unit} to train, validate and test on separate ones", problems.file[0]

@@ -19,6 +19,7 @@ class Probe:
     epochs: int = 120
     learning_rate: float = 1e-3
     projects: bool = False
+    least_width: int = 1
 
     def build(self, design: Design) -> Any:
         return resolve_name(f"tfblm.probes.{self.builder}")(design, **self.options)
@@ -26,11 +27,11 @@ class Probe:
 
 PROBES = {
     "ffnn": Probe("published:ffnn"),
-    "cnn-1d": Probe("published:cnn", {"grids": False}),
+    "cnn-1d": Probe("published:cnn", {"grids": False}, least_width=7),
     "cnn": Probe("published:cnn", {"grids": True}),
-    "vae-1d": Probe("published:vae", {"grids": False, "dual": False}),
+    "vae-1d": Probe("published:vae", {"grids": False, "dual": False}, least_width=7),
     "vae": Probe("published:vae", {"grids": True, "dual": False}),
-    "dual-vae-1d": Probe("published:vae", {"grids": False, "dual": True}),
+    "dual-vae-1d": Probe("published:vae", {"grids": False, "dual": True}, least_width=7),
     "dual-vae": Probe("published:vae", {"grids": True, "dual": True}),
     "rule": Probe("rule:rule", learning_rate=0.005, projects=True),
 }

@@ -19,8 +19,7 @@ BLOCK = 32
 class Looped(Indexed):
     """Each of its steps takes a block."""
 
-    def __init__(self, probe: Any, table: np.ndarray) -> None:
-        super().__init__(probe, to_tensor(table))
+    on_device = staticmethod(to_tensor)
 
     @staticmethod
     def feed(examples: Examples, size: int, seed: int | None = None) -> Any:

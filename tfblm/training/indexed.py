@@ -42,10 +42,14 @@ class Indexed(keras.Model):
         super().__init__()
         self.probe = probe
         # A variable, because a constant would be copied into every compiled graph.
-        self.table = keras.Variable(table, dtype="float32", trainable=False)
+        self.table = keras.Variable(self.on_device(table), dtype="float32", trainable=False)
         terms = [name for name in probe.output if name == "accuracy" or name.endswith("loss")]
         self.means = Means(terms, probe.output["loss"].shape[1:])
         self.built = True
+
+    @staticmethod
+    def on_device(table: np.ndarray) -> Any:
+        return ops.convert_to_tensor(table, "float32")
 
     @staticmethod
     def feed(examples: Examples, size: int, seed: int | None = None) -> Any:

@@ -82,7 +82,7 @@ class Trainer:
 
     def set_table(self, table: np.ndarray) -> None:
         """Other vectors, of the same shape."""
-        self._model.table.assign(table)
+        self._model.table.assign(self._model.on_device(table))
 
     def predict(self, examples: Examples) -> dict[str, np.ndarray]:
         """Each of the probe's outputs, with a row for each example."""
