@@ -49,7 +49,7 @@ class Precomputed:
             )
         rows = np.array([row_of[sentence] for sentence in sentences], int)
         for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BATCH):
-            yield part, vectors[np.ix_(rows[part], [view.layer for view in views])]
+            yield part, vectors[rows[part, None], [view.layer for view in views]]
 
     @cached_property
     def _contents(self) -> tuple[dict[str, int], np.ndarray]:

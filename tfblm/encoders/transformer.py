@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import chain, pairwise
 from math import ceil
 from typing import Any
 
@@ -121,9 +120,12 @@ class Transformer:
 
         # With the next batch already running, no core waits during a step that only one can do.
         with ThreadPoolExecutor(2) as pool:
-            started: Iterator[Any] = (pool.submit(run, rows) for rows in _batches(lengths))
-            for current, _next in pairwise(chain(started, [None])):
-                yield current.result()
+            running = []
+            for rows in _batches(lengths):
+                running.append(pool.submit(run, rows))
+                if len(running) == 2:
+                    yield running.pop(0).result()
+            yield running[0].result()
 
 
 def _trace(
