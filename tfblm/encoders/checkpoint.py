@@ -1,6 +1,7 @@
 """A Hugging Face model's tokenizer and weights."""
 
 import hashlib
+import os
 import re
 from functools import cached_property
 from pathlib import Path
@@ -69,6 +70,8 @@ class Checkpoint:
         # Without these files transformers makes a tokenizer that knows no words.
         if not self._files.fetched(_TOKENIZER_FILES, ["tokenizer.json", "vocab.*", "*.model"]):
             raise self._files.lacks("tokenizer files")
+        # Without PyTorch, it would announce that models won't be available.
+        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
         from transformers import AutoTokenizer
 
         try:
