@@ -7,18 +7,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from tfblm.arrays import new_table
-from tfblm.blm.experiment import Experiment
 from tfblm.blm.fitting import Fitter
 from tfblm.blm.picks import analogy
+from tfblm.blm.problems import Problems
 from tfblm.blm.scores import Scored
 from tfblm.blm.settings import CONTROLS
 
+_AT_ONCE = 2**25
+"""Numbers of the table that are held twice while it is rewritten."""
 
-def run_controls(experiment: Experiment, table: np.ndarray) -> dict[str, Scored]:
-    """The controls that the settings ask for, by name, where the data and encoder allow them."""
+
+def run_controls(fitter: Fitter) -> dict[str, Scored]:
+    """The controls that the settings ask for, by name, where the data and encoder allow them.
+
+    They reuse the fitter's compiled probe and write over its table, so it serves nothing after.
+    """
+    experiment, table = fitter.experiment, fitter.table
     settings, problems = experiment.settings, experiment.problems
     wanted = CONTROLS if settings.controls is True else settings.controls or ()
+    used = np.flatnonzero(experiment.used)
+    parts = np.array_split(used, 1 + table.size // _AT_ONCE)
     scored = {}
     if "analogy" in wanted and problems.context.shape[1] >= 3:
         scored["analogy"] = [
@@ -26,37 +34,33 @@ def run_controls(experiment: Experiment, table: np.ndarray) -> dict[str, Scored]
             for run in range(settings.runs)
         ]
 
-    untrained = getattr(experiment.encoder, "untrained", None)
-    skipped = {"analogy"} if untrained else {"analogy", "untrained-encoder"}
-    # In this order, those that alter the table come last.
-    trained = [name for name in CONTROLS if name in wanted and name not in skipped]
-    if not trained:
-        return scored
-
-    # One compiled probe and one more table serve them all. Its last row is an average sentence.
-    own = new_table(len(table) + 1, table.shape[1])
-    own[:-1] = table
-    in_context = np.zeros(len(table), "float32")
-    in_context[problems.context[experiment.splits[0].train]] = 1
-    own[-1] = in_context @ table / in_context.sum()
-    fitter = Fitter(experiment, own)
-    for name in trained:
-        altered, project_on, random = problems, None, np.random.default_rng(settings.seed)
-        if name == "context-withheld":
-            altered = replace(problems, context=np.full_like(problems.context, len(table)))
-            # A projection made without the context would be poor, and the control too easy to beat.
-            project_on = problems
-        elif name == "shuffled-labels":
-            altered = replace(problems, answer=random.integers(problems.present.sum(axis=1)))
-        elif name == "permuted-dimensions":
-            columns = np.arange(table.shape[1]).reshape(-1, experiment.design.width)
-            order = columns[:, random.permutation(experiment.design.width)].ravel()
-            np.take(table, order, axis=1, out=own[:-1], mode="clip")
-        elif untrained:
-            own[:-1] = experiment.embed(untrained(settings.seed))
-        fitter.set_table(own)
+    def train(name: str, problems: Problems, project_on: Problems | None = None) -> None:
+        fitter.set_table(table)
         scored[name] = []
         for run in range(settings.runs):
-            fitter.fit(run, altered, None, f"Control {name},", project_on)
-            scored[name].append(fitter.scores(run, altered))
+            fitter.fit(run, problems, None, f"Control {name},", project_on)
+            scored[name].append(fitter.scores(run, problems))
+
+    if (name := "context-withheld") in wanted:
+        # Every context sentence becomes the table's spare row, which holds an average one.
+        in_context = np.zeros(len(table), "float32")
+        in_context[problems.context[experiment.splits[0].train]] = 1
+        table[-1] = in_context @ table / in_context.sum()
+        blind = replace(problems, context=np.full_like(problems.context, len(table) - 1))
+        # A projection made without the context would be poor, and the control too easy to beat.
+        train(name, blind, project_on=problems)
+    if (name := "shuffled-labels") in wanted:
+        guesses = np.random.default_rng(settings.seed).integers(problems.present.sum(axis=1))
+        train(name, replace(problems, answer=guesses))
+    if (name := "permuted-dimensions") in wanted:
+        order = np.random.default_rng(settings.seed).permutation(experiment.design.width)
+        for rows in parts:
+            table[rows] = table[rows].reshape(-1, len(order))[:, order].reshape(-1, table.shape[1])
+        train(name, problems)
+    untrained = getattr(experiment.encoder, "untrained", None)
+    if (name := "untrained-encoder") in wanted and untrained:
+        control = replace(experiment, encoder=untrained(settings.seed))
+        for rows in parts:
+            table[rows] = control.encode(rows)
+        train(name, problems)
     return scored

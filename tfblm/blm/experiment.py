@@ -64,20 +64,22 @@ class Experiment:
 
     def encode(self, rows: np.ndarray) -> np.ndarray:
         """(rows, views * width): the vectors of these sentences, through the cache."""
-        return self._vectors([self.problems.sentences[row] for row in rows], self.encoder)
+        return self._vectors([self.problems.sentences[row] for row in rows])
 
-    def embed(self, encoder: SentenceEncoder | None = None) -> np.ndarray:
-        """(sentences, views * width). Sentences that no run uses are left at zero, unencoded."""
-        encoder = encoder or self.encoder
+    def embed(self) -> np.ndarray:
+        """(sentences + 1, views * width), after which the encoder gives up its memory.
+
+        Sentences that no run uses are left at zero, unencoded. So is the last row, a spare one.
+        """
         pairs = zip(self.problems.sentences, self.used, strict=True)
-        table = self._vectors([text if used else None for text, used in pairs], encoder)
-        if unload := getattr(encoder, "unload", None):
+        table = self._vectors([*(text if used else None for text, used in pairs), None])
+        if unload := getattr(self.encoder, "unload", None):
             unload()
         return table
 
-    def _vectors(self, texts: Sequence[str | None], encoder: SentenceEncoder) -> np.ndarray:
+    def _vectors(self, texts: Sequence[str | None]) -> np.ndarray:
         try:
-            return embed_sentences(encoder, texts, self.views).reshape(len(texts), -1)
+            return embed_sentences(self.encoder, texts, self.views).reshape(len(texts), -1)
         except TextError as error:
             raise InputError(str(error), *self.problems.place_of(error.text)) from None
 

@@ -86,8 +86,7 @@ def conduct(experiment: Experiment, table: np.ndarray, folder: RunFolder) -> Res
 
     fitter = Fitter(experiment, table)
     runs = [train(fitter, number, folder) for number in range(experiment.settings.runs)]
-    controls = run_controls(experiment, table) if experiment.settings.controls else {}
-    return evaluate(experiment, runs, controls, folder)
+    return evaluate(experiment, runs, run_controls(fitter), folder)
 
 
 def train(fitter: "Fitter", number: int, folder: RunFolder) -> Trained:

@@ -113,9 +113,10 @@ class Controls(Step):
 
     def run(self, store: Store) -> dict[str, Any]:
         from tfblm.blm.controls import run_controls
+        from tfblm.blm.fitting import Fitter
 
         experiment = prepare(settings_from(**self.setup.arguments(store)), Path())
-        scored = run_controls(experiment, experiment.embed())
+        scored = run_controls(Fitter(experiment, experiment.embed()))
         tensors = {
             f"{name} {run} {test}": np.ascontiguousarray(scores)
             for name, runs in scored.items()
