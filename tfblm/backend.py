@@ -27,13 +27,13 @@ def __getattr__(name: str) -> Any:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     logging.getLogger("tensorflow").addFilter(lambda record: not _NOISE.search(record.getMessage()))
-    with _native_stderr_muted(), _collector_paused():
+    with _native_stderr_muted(), collector_paused():
         return importlib.import_module(name)
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The import makes a million objects that stay. Searching them for garbage takes 2 s in all."""
+def collector_paused() -> Iterator[None]:
+    """For imports that make a million objects to keep: searching those for garbage takes 2 s."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -83,6 +83,15 @@ def test_a_folder_never_takes_another_search(finished):
     assert before == {file: file.read_bytes() for file in Path("out").rglob("*.json")}
 
 
+def test_a_search_begun_by_an_earlier_release_resumes(monkeypatch):
+    with monkeypatch.context() as earlier, pytest.raises(Killed):
+        earlier.setattr("tfblm.tuning.search.metadata.version", lambda name: "0.0.1")
+        Bowl(die_after=2).search()
+    before = {file: file.read_bytes() for file in Path("out/trials").glob("*.json")}
+    assert Bowl().search().trials > len(before) == 2
+    assert before == {file: file.read_bytes() for file in before}
+
+
 def test_a_finished_search_is_read_back_even_if_moved():
     result, again = Bowl().search(out=None), Bowl()
     assert again.search(out=result.run) == result

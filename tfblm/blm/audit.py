@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binom
+from scipy.special import bdtrc
 
 from tfblm.blm.cells import TEST
 from tfblm.blm.families import find_families
@@ -55,7 +55,7 @@ def inspect(data: PathLike) -> Audit:
 
     def beats_chance(share: float) -> bool:
         """By enough to matter, and by more than luck in a set of this size."""
-        luck = binom.sf(round(share * count) - 1, count, guessing)
+        luck = bdtrc(round(share * count) - 1, count, guessing)
         return bool(share > guessing + _MARGIN and luck < _SIGNIFICANCE)
 
     verdicts = {

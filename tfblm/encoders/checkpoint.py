@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from tfblm.backend import collector_paused
 from tfblm.encoders.architecture import Architecture, Config
 from tfblm.encoders.model_files import ModelFiles
 from tfblm.errors import InputError, first_line
@@ -72,7 +73,8 @@ class Checkpoint:
             raise self._files.lacks("tokenizer files")
         # Without PyTorch, it would announce that models won't be available.
         os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-        from transformers import AutoTokenizer
+        with collector_paused():
+            from transformers import AutoTokenizer
 
         try:
             return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)

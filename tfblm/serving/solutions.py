@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,8 @@ from tfblm.serving.manifest import SENTENCES, VECTORS
 from tfblm.serving.models import Local, Remote
 from tfblm.text import normalise
 
-_BATCH = 32
+_BATCH, _LOCAL_BATCH = 32, 256
+"""Problems a call. Text, and vectors sent as JSON, take far more room than vectors at hand."""
 
 
 @dataclass(frozen=True)
@@ -44,16 +46,17 @@ def solve_problems(model: Local | Remote, data: Path, encoder: str | None) -> li
         raise records[0].error(f"{found} context sentences, where the model takes {wanted}")
     signature, table = _table(model, problems, encoder)
 
-    solutions = {}
+    size = _LOCAL_BATCH if isinstance(model, Local) and signature == VECTORS else _BATCH
+    solutions, spelled = {}, cache(normalise)
     with progress("Predicting", len(problems), "problems") as advance:
-        for rows, sent in _batches(problems):
+        for rows, sent in _batches(problems, size):
             inputs = {"context": table[problems.context[rows]], "candidates": table[sent]}
             outputs = model.call(signature, inputs)
             for i, row in enumerate(rows):
                 if not outputs["tied"][i]:
                     raise records[row].error("the model's scores are not numbers")
                 texts = [problems.sentences[sentence] for sentence in sent[i]]
-                places = [texts.index(normalise(text)) for text in records[row].candidates]
+                places = [texts.index(spelled(text)) for text in records[row].candidates]
                 solutions[row] = Solution(
                     file=problems.file[row],
                     line=int(problems.line[row]),
@@ -84,7 +87,7 @@ def _table(
     return VECTORS, vectors.reshape(len(vectors), -1)
 
 
-def _batches(problems: Problems) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _batches(problems: Problems, size: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Problems with equally many candidates, (batch,), and those candidates, (batch, count).
 
     The graph can't tell apart sentences with one vector, and takes the first. So candidates go in
@@ -94,6 +97,6 @@ def _batches(problems: Problems) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     counts = problems.present.sum(axis=1)
     for count in np.unique(counts):
         alike = np.flatnonzero(counts == count)
-        for rows in np.split(alike, range(_BATCH, len(alike), _BATCH)):
+        for rows in np.split(alike, range(size, len(alike), size)):
             offered = problems.candidates[rows, :count]
             yield rows, np.take_along_axis(offered, lots[offered].argsort(axis=1), axis=1)

@@ -1,5 +1,6 @@
 """Where does the grammar lie? One probe on each encoder, layer and pooling."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from math import ceil
@@ -125,6 +126,7 @@ def _cells(experiment: Experiment, logs: Path) -> Iterator[Cell]:
         # Sentence i, as view v sees it, is row i * len(views) + v.
         table = replace(experiment, views=views).embed().reshape(-1, width)
         fitter = Fitter(replace(experiment, views=views[:1]), table)
+        gc.collect()  # Reference cycles hold the last probe, and with it the last table.
         for i, view in enumerate(views):
             moved = replace(
                 problems,

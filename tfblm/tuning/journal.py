@@ -59,7 +59,8 @@ class Journal:
         is_used = self.path.is_file() or any(self.path.glob("[!.]*"))
         if (self.path / "search.json").is_file():
             stored = read_record(self.path / "search.json", FORMAT)
-            keys = stored | self._asked
+            # A search outlives the release that began it.
+            keys = [key for key in stored | self._asked if key != "tfblm"]
             if changed := [key for key in keys if stored.get(key) != self._asked.get(key)]:
                 raise InputError(
                     f"holds a search that differs in {', '.join(changed)}; choose another folder, "
