@@ -24,7 +24,7 @@ def files():
 
 def test_the_size_that_can_learn_wins_and_is_tested_on_unseen_nouns(cli):
     command = ["gender", "tune", "--nouns", "n.csv", "--vectors", "v.vec", "--out", "out"]
-    command += ["--hidden", "1,32", "--trials", 2, "--learning-rate", 0.03, "--epochs", 20]
+    command += ["--hidden", 1, "--hidden", "32,1", "--learning-rate", 0.03, "--epochs", 20]
     result = cli(*command, "--json").json
     assert result["trials"] == 2 and result["best"]["hidden"] == 32
     assert result["history"][0]["score"] > 0.3 > 0.1 > result["score"]

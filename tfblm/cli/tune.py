@@ -33,7 +33,13 @@ Folder = Annotated[
 
 
 def _values(standard: str, default: str) -> Any:
-    return typer.Option(metavar="A,B,...|all", help=f"`all` is {standard}.", show_default=default)
+    about = f"`all` is {standard}. Repeatable."
+    return typer.Option(metavar="A,B,...|all", help=about, show_default=default)
+
+
+def _joined(options: dict[str, Any], *searched: str) -> dict[str, Any]:
+    """`--latent 5 --latent 10` is `--latent 5,10`."""
+    return options | {name: ",".join(options[name]) for name in searched if name in options}
 
 
 def tune(
@@ -41,12 +47,14 @@ def tune(
     probe: ProbeName = "dual-vae",
     tuner: Tuner = None,
     trials: Trials = None,
-    latent: Annotated[str | None, _values("5,10,15,20,25", "all")] = None,
-    grid: Annotated[str | None, _values("every grid that fits", "all")] = None,
-    beta: Annotated[str | None, _values("0.1,0.3,1,3,10", "1")] = None,
-    kernel: Annotated[str | None, _values("3,7,11,15", "15")] = None,
-    learning_rate: Annotated[str | None, _values("a tenth to ten times", "the probe's")] = None,
-    layer: Annotated[str | None, _values("every layer", "as in `run`")] = None,
+    latent: Annotated[list[str] | None, _values("5,10,15,20,25", "all")] = None,
+    grid: Annotated[list[str] | None, _values("every grid that fits", "all")] = None,
+    beta: Annotated[list[str] | None, _values("0.1,0.3,1,3,10", "1")] = None,
+    kernel: Annotated[list[str] | None, _values("3,7,11,15", "15")] = None,
+    learning_rate: Annotated[
+        list[str] | None, _values("a tenth to ten times", "the probe's")
+    ] = None,
+    layer: Annotated[list[str] | None, _values("every layer", "as in `run`")] = None,
     epochs: Annotated[int | None, typer.Option(show_default="as in `run`")] = None,
     runs: Annotated[int, typer.Option(help="Validation splits to average a trial over.")] = 1,
     split: SplitName = "unseen",
@@ -61,7 +69,7 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Search a BLM probe's settings on validation data, and test the winner once."""
-    options = given(locals())
+    options = _joined(given(locals()), "latent", "grid", "beta", "kernel", "learning_rate", "layer")
     report(lambda: tfblm.tune(**options), _show_blm, as_json)
 
 
@@ -70,8 +78,8 @@ def gender_tune(
     vectors: Annotated[Path, typer.Option(help="Word vectors.")],
     tuner: Tuner = None,
     trials: Trials = None,
-    hidden: Annotated[str | None, _values("an eighth to four times the input", "all")] = None,
-    learning_rate: Annotated[str | None, _values("0.0003 to 0.03", "0.003")] = None,
+    hidden: Annotated[list[str] | None, _values("an eighth to four times the input", "all")] = None,
+    learning_rate: Annotated[list[str] | None, _values("0.0003 to 0.03", "0.003")] = None,
     folds: Annotated[int, typer.Option(help="Validation folds to average a trial over.")] = 5,
     epochs: Epochs = ProbeSettings.epochs,
     gender_map: GenderMap = None,
@@ -80,7 +88,8 @@ def gender_tune(
     as_json: Json = False,
 ) -> None:
     """Search the classifier's hidden size on validation data, and test the winner once."""
-    options: dict[str, Any] = given(locals()) | {"gender_map": single("--map", gender_map)}
+    options = _joined(given(locals()), "hidden", "learning_rate")
+    options["gender_map"] = single("--map", gender_map)
     report(lambda: tfblm.gender_tune(**options), _show_gender, as_json)
 
 

@@ -26,10 +26,11 @@ class Expansion(keras.layers.Layer):
         self.kernel = self.add_weight((prod(self.shape), shape[1] + 1), uniform(shape[1]))
 
     def call(self, latent: Any) -> Any:
-        x = ops.pad(latent, ((0, 0), (0, 1)), constant_values=1.0)
         if self.batch_last:
-            x = ops.transpose(ops.relu(ops.matmul(self.kernel, ops.transpose(x))))
+            x = ops.pad(ops.transpose(latent), ((0, 1), (0, 0)), constant_values=1.0)
+            x = ops.transpose(ops.relu(ops.matmul(self.kernel, x)))
         else:
+            x = ops.pad(latent, ((0, 0), (0, 1)), constant_values=1.0)
             x = ops.relu(ops.matmul(x, ops.transpose(self.kernel)))
         return ops.reshape(x, (-1, *self.shape))
 

@@ -44,6 +44,34 @@ def _fourier(size: int, extent: int) -> tuple[np.ndarray, np.ndarray, np.ndarray
     )
 
 
+def _patches(x: Any, extent: int) -> Any:
+    """(f, q, s, b, w) -> (f, s - S + 1, b, q * S, w): each run of `extent` sentences."""
+    steps = x.shape[2] - extent + 1
+    return ops.stack([x[:, q, S : S + steps] for q in range(2) for S in range(extent)], axis=3)
+
+
+@ops.custom_gradient
+def _overlapped(x: Any) -> Any:
+    """The transpose of `_patches`, from (f, s, b, q, S, w).
+
+    Its gradient is given, since the automatic one pads each of the many slices.
+    """
+    frequencies, steps, _, _, extent, short = x.shape
+    sums = [
+        sum(x[:, s - S, :, q, S] for S in range(extent) if 0 <= s - S < steps)
+        for q in range(2)
+        for s in range(steps + extent - 1)
+    ]
+
+    def gradient(*given: Any, upstream: Any = None) -> Any:
+        # Keras's back ends differ in how they pass it.
+        grids = given[0] if upstream is None else upstream
+        return ops.reshape(_patches(grids, extent), ops.shape(x))
+
+    shape = (frequencies, 2, steps + extent - 1, -1, short)
+    return ops.reshape(ops.stack(sums, axis=1), shape), gradient
+
+
 class _Spectral(keras.layers.Layer):
     """The factors of a convolution, whose transposes are those of the transposed convolution."""
 
@@ -91,13 +119,13 @@ class GridConvolution(_Spectral):
 
     def call(self, grids: Any) -> Any:
         sizes = self.compute_output_shape(grids.shape)[1:]
-        extent, steps = self.kernel_size[0], sizes[-1]
+        extent = self.kernel_size[0]
         (parts, long), short = self.analysis.shape, self.band.shape[1]
 
         x = ops.einsum(f"bs{self.grid_axes}->lsbw", grids)
         x = ops.matmul(self.analysis, ops.reshape(x, (long, -1)))
         x = ops.reshape(x, (parts // 2, 2, grids.shape[1], -1, short))
-        x = ops.stack([x[:, q, S : S + steps] for q in range(2) for S in range(extent)], axis=3)
+        x = _patches(x, extent)
         x = ops.reshape(x, (parts // 2, -1, 2 * extent * short))
         x = ops.einsum("fok,fnk->fon", self._spectra(), x)
         x = ops.matmul(self.synthesis.T, ops.reshape(x, (parts, -1)))
@@ -139,13 +167,7 @@ class GridConvolutionTranspose(_Spectral):
         x = ops.reshape(x, (parts // 2, 2 * prod(sizes[1:3]), -1))
         x = ops.einsum("fon,fok->fnk", x, self._spectra())
         x = ops.reshape(x, (parts // 2, steps, -1, 2, extent, short))
-        x = sum(
-            ops.pad(
-                ops.einsum("fsbqw->fqsbw", x[:, :, :, :, S]),
-                ((0, 0), (0, 0), (S, extent - 1 - S), (0, 0), (0, 0)),
-            )
-            for S in range(extent)
-        )
+        x = _overlapped(x)
         x = ops.matmul(self.analysis.T, ops.reshape(x, (parts, -1)))
         x = ops.reshape(x + self.bias, (long, steps + extent - 1, -1, short))
         return ops.einsum(f"lsbw->bs{self.grid_axes}", x)
