@@ -74,7 +74,9 @@ def test_work_that_resumes_says_so_and_does(command, name, file, note, kept):
         "pipeline --set learning_rate=1e30 --set epochs=3",
     ],
 )
-def test_a_loss_that_is_not_finite_gives_no_result(command, line):
+def test_a_loss_that_is_not_finite_gives_no_result(command, line, monkeypatch):
+    # A search would add this rate to its own.
+    monkeypatch.setitem(COMMANDS, "tune", COMMANDS["tune"].partition(" --learning-rate")[0])
     outcome = command(*line.split(), "--json")
     assert (outcome.code, outcome.out) == (2, "")
     assert "the loss is not finite in epoch" in outcome.err.partition("error: ")[2]

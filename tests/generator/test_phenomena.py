@@ -15,7 +15,7 @@ DOCS = Path(__file__).parents[2] / "docs" / "generate.md"
 @pytest.fixture
 def own(rows):
     """Generate from the example in the docs, with one piece of the template file replaced."""
-    blocks = dict(re.findall(r"```(toml|csv)\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.S))
+    blocks = dict(re.findall(r"```(toml|csv).*?\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.S))
 
     def make(old="", new=""):
         assert old in blocks["toml"]
