@@ -1,6 +1,6 @@
 """Time every feature through the command line and the API, and then race single parts.
 
-Prints Markdown tables. All of it takes about 40 minutes on 2 cores, and 12 GB of disk. Linux only.
+Prints Markdown tables. All of it takes about an hour on 2 cores, and 12 GB of disk. Linux only.
 """
 
 import argparse

@@ -1,6 +1,7 @@
-"""The benchmarks' inputs, made in the current folder. None of them was used to tune the code.
+"""The benchmarks' inputs, made in the current folder.
 
-Problems are generated Italian ones. All vectors, and the gender study's language, are made up.
+Problems are generated Italian ones. All vectors, and the gender study's language, are made up. The
+probes' and the encoder's kernels were tuned on other data, French BLM-AgrF type I.
 """
 
 import shutil
