@@ -76,7 +76,11 @@ def cache_room(folder: Path) -> Path:
 
 def spare_room(refused: Path, error: OSError) -> Path:
     """Warn that the cache failed, and give a folder that ends with the process."""
-    print(f"warning: {refused}: {error.strerror}; going on without the cache", file=sys.stderr)
+    warn_of_cache(refused, error)
     folder = tempfile.mkdtemp(prefix="tfblm-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
+
+
+def warn_of_cache(refused: Path, error: OSError) -> None:
+    print(f"warning: {refused}: {error.strerror}; going on without the cache", file=sys.stderr)

@@ -6,7 +6,6 @@ work and writers need no lock. One that fails its checksum is passed over.
 """
 
 import hashlib
-import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -22,7 +21,7 @@ from tfblm.encoders.protocol import Batch, SentenceEncoder, View, Word, WordEnco
 from tfblm.files import cache_folder
 from tfblm.progress import progress
 from tfblm.text import normalise
-from tfblm.writing import atomic
+from tfblm.writing import atomic, warn_of_cache
 
 FORMAT = 1
 SHARD_ROWS = 512
@@ -117,8 +116,7 @@ class _Shards(AbstractContextManager["_Shards"]):
                         np.savez(draft, keys=self.keys[rows], vectors=self.table[rows, i])
                 self.saved += len(self.waiting)
             except OSError as error:
-                reason = f"{cache_folder()}: {error.strerror}"
-                print(f"warning: {reason}; going on without the cache", file=sys.stderr)
+                warn_of_cache(cache_folder(), error)
                 self.writable = False
         self.waiting = []
 
