@@ -12,8 +12,8 @@ from statistics import mean
 from matplotlib.figure import Figure
 from PIL import Image
 
+from tfblm.evaluation.runs import read_run
 from tfblm.report import plots
-from tfblm.runs import read_run
 
 TESTS = {
     "random": "Published random split\n99% of test sentences seen",

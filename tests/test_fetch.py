@@ -17,7 +17,7 @@ from tfblm.fetch import archives
 from tfblm.fetch.catalogue import read_catalogue
 from tfblm.fetch.download import DownloadError
 from tfblm.fetch.fetch import fetch_source
-from tfblm.files import sha256
+from tfblm.io.files import sha256
 
 # ruff: noqa: F811
 

@@ -16,11 +16,15 @@ LAYERS = [
     "serving tuning sweeps",
     "report",
     "blm gender",
+    "evaluation",
     "encoders training",
     "fetch probes",
+    "results",
+    "backend",
+    "io",
+    "errors",
 ]
-# Under them all lie the modules that are in no package, such as errors and files.
-PLUMBING = {path.stem for path in ROOT.glob("tfblm/[!_]*.py")}
+PLUMBING = {"results", "backend", "io", "errors"}
 DEPTH = {part: depth for depth, line in enumerate(LAYERS) for part in line.split()}
 
 
@@ -67,7 +71,7 @@ def test_each_part_imports_only_from_below():
         part, depth = part_of(module)
         for other in others:
             other_part, other_depth = part_of(other)
-            if other_depth <= depth and other_part != part and other_part not in PLUMBING:
+            if other_depth <= depth and other_part != part:
                 upwards.append(f"{module} imports {other}")
     assert not upwards
 

@@ -14,7 +14,7 @@ from tests.samples import problem_rows
 from tfblm.blm.predictions import read_predictions
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
 
 STORED = Path(__file__).parent / "stored"
 

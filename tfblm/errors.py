@@ -1,11 +1,29 @@
 """The error for anything that the user can put right."""
 
-from collections.abc import Collection
+import inspect
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+from functools import wraps
 from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class InputError(ValueError):
-    """Bad input or settings. The command line prints the message alone and exits 2."""
+    """Bad input or settings. The command line prints the message alone and exits 2.
+
+    Args:
+        message: What is wrong, and how to put it right.
+        path: The file that it is in.
+        line: The line of that file, from 1.
+
+    Example:
+        >>> str(InputError("no right answer", Path("problems.csv"), 3))
+        'problems.csv, line 3: no right answer'
+    """
 
     def __init__(self, message: str, path: Path | None = None, line: int | None = None) -> None:
         place = f"{path}, line {line}" if line else path
@@ -19,7 +37,31 @@ def first_line(cause: object) -> str:
 
 def require_choice(what: str, value: str, choices: Collection[str]) -> None:
     if value not in choices:
-        raise InputError(f"unknown {what} {value!r}; choose from {', '.join(choices)}")
+        close = get_close_matches(str(value), choices, n=1, cutoff=0.7)
+        advice = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(choices)}"
+        raise InputError(f"unknown {what} {value!r}; {advice if choices else 'there is none'}")
+
+
+def checks_keywords(function: Callable[P, R]) -> Callable[P, R]:
+    """Makes a wrong keyword an `InputError` that names the nearest, and not a `TypeError`."""
+
+    @wraps(function)
+    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
+        for name in kwargs:
+            require_choice("option", name, inspect.signature(function).parameters)
+        return function(*args, **kwargs)
+
+    return checked
+
+
+@contextmanager
+def prefixed(place: str) -> Iterator[None]:
+    """Say where an `InputError` from this block belongs, such as a key of a pipeline's file."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (f"{place}: {error}",)
+        raise
 
 
 def require_at_least(minimum: int, **settings: float | None) -> None:

@@ -18,7 +18,7 @@ from tfblm.encoders.elmo import ElmoEncoder
 from tfblm.encoders.elmo_folder import PUBLISHED
 from tfblm.encoders.protocol import Word
 from tfblm.gender.treebank import read_occurrences
-from tfblm.records import to_json
+from tfblm.io.records import to_json
 
 SPECIAL = ["<oov>", "<bos>", "<eos>", "<pad>", "<bow>", "<eow>"]
 

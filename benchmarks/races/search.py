@@ -6,7 +6,7 @@ Bare training is every fit's epochs at that fit's median. The search is the whol
 import json
 
 from benchmarks.processes import measure, print_row, tfblm
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
 
 EPOCHS = 120
 

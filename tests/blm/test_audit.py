@@ -5,7 +5,7 @@ import tfblm
 from tests.samples import problem_rows, write_problems
 from tfblm.blm.picks import answer_only, chance, credit
 from tfblm.blm.readers import read_problems
-from tfblm.intervals import interval
+from tfblm.evaluation.intervals import interval
 
 
 def flaws(audit):

@@ -10,7 +10,7 @@ from tests.samples import HEADER, problem_rows, write_problems
 from tfblm.blm.kinds import kinds_of
 from tfblm.blm.readers import read_problems
 from tfblm.errors import InputError
-from tfblm.text import normalise
+from tfblm.io.text import normalise
 
 ROWS = problem_rows(2)
 ROWS[0][:3] = ["L’élève a réussi, déjà ; très « sûr » .", 'He said "null"', "NA"]

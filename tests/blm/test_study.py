@@ -16,8 +16,8 @@ from tfblm.blm.predictions import read_predictions
 from tfblm.blm.settings import Settings
 from tfblm.blm.splits import overlap
 from tfblm.errors import InputError
-from tfblm.files import sha256
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
+from tfblm.io.files import sha256
 
 
 def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):

@@ -7,7 +7,7 @@ import tfblm
 from tests.samples import problem_rows, write_bert, write_problems
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
 from tfblm.sweeps import sweep
 from tfblm.sweeps.curve import sizes_below
 from tfblm.sweeps.validated import Validated

@@ -10,8 +10,8 @@ import tfblm
 from tfblm.encoders.protocol import View
 from tfblm.encoders.registry import load_encoder, load_word_encoder
 from tfblm.errors import InputError
-from tfblm.runs import read_run
-from tfblm.text import normalise
+from tfblm.evaluation.runs import read_run
+from tfblm.io.text import normalise
 
 SENTENCES = ["L'été finit.", "null", "Les prés sont verts."]
 VECTORS = np.arange(12.0).reshape(3, 4)

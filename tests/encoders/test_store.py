@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tfblm.arrays import shareable
+from tfblm.backend.arrays import shareable
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
-from tfblm.files import cache_folder
+from tfblm.io.files import cache_folder
 
 CLS, MEAN = View(1, "cls"), View(1, "mean")
 MANY = [f"sentence {i}" for i in range(3000)]

@@ -18,9 +18,9 @@ from tests.faults.disks import contents
 from tests.samples import HOSTILE
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
+from tfblm.backend.graphs import load_checked
 from tfblm.errors import InputError
 from tfblm.gender.corpus_vectors import load_corpus_vectors
-from tfblm.graphs import load_checked
 from tfblm.serving.probe_file import require_plain_probe
 
 

@@ -9,8 +9,8 @@ import pytest
 from tests.faults.disks import contents, interrupted_at, on_change
 from tests.faults.inputs import COMMANDS
 from tfblm.errors import InputError
-from tfblm.progress import LateBar
-from tfblm.runs import new_run, read_run
+from tfblm.evaluation.runs import new_run, read_run
+from tfblm.io.progress import ProgressBar
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if name != "export"])
@@ -40,7 +40,7 @@ def test_a_real_signal_in_training_spares_what_the_user_put_in_the_folder(comman
             Path("out/notes.txt").write_text("mine")
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(LateBar, "update", press)
+    monkeypatch.setattr(ProgressBar, "update", press)
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         assert command("run").code == 130

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from tfblm.errors import InputError
-from tfblm.files import cache_folder
 from tfblm.gender import corpus_vectors as training
 from tfblm.gender.corpus_vectors import FastTextSettings, corpus_vectors
 from tfblm.gender.variants import variants_for
+from tfblm.io.files import cache_folder
 
 QUICK = ("--language", "sv", "--dimensions", 16, "--epochs", 3, "--workers", 1, "--folds", 3)
 

@@ -9,9 +9,9 @@ from safetensors.numpy import load_file
 from scipy.stats import ortho_group
 
 from tfblm import InputError, ProbeSettings, gender_transfer
+from tfblm.evaluation.runs import read_run
 from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, unit
 from tfblm.gender.languages import load_languages
-from tfblm.runs import read_run
 
 NOUNS, OTHERS, WIDTH = 300, 60, 12
 GENDERS = np.array(["Com", "Com", "Neut"] * 100)

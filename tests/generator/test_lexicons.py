@@ -6,7 +6,7 @@ import pytest
 from tfblm import InputError
 from tfblm.blm.generator import generate
 from tfblm.blm.generator.lexicon import shipped_lexicons
-from tfblm.text import normalise
+from tfblm.io.text import normalise
 
 VOWEL = "[aeiouàâéèêîôœÉ]"
 MISSPELT = {

@@ -50,12 +50,12 @@ def worker(address):
 
 
 def _run(place, dying_in, job, arguments):
-    from tfblm.progress import LateBar
+    from tfblm.io.progress import ProgressBar
 
     folder, os.environ["TFBLM_CACHE"] = place
     os.chdir(folder)
     label, which = dying_in
-    token, update, bars = Path(folder, f"killed in {label}"), LateBar.update, []
+    token, update, bars = Path(folder, f"killed in {label}"), ProgressBar.update, []
 
     def fatal_update(bar, n=1):
         if bar.desc.startswith(label) and not bar.n:
@@ -65,5 +65,5 @@ def _run(place, dying_in, job, arguments):
             os.kill(os.getpid(), signal.SIGKILL)
         return update(bar, n)
 
-    LateBar.update = fatal_update
+    ProgressBar.update = fatal_update
     job(*arguments)

@@ -9,8 +9,8 @@ import tfblm
 from tests.samples import problem_rows, write_problems
 from tfblm.blm.predictions import read_predictions
 from tfblm.blm.readers import data_files
+from tfblm.evaluation.runs import read_run
 from tfblm.pipeline.inputs import Input, Inputs
-from tfblm.runs import read_run
 
 
 @pytest.fixture

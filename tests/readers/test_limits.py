@@ -11,10 +11,11 @@ import openpyxl
 import pytest
 
 from tests.readers.cases import CASES, as_csv, as_xlsx
-from tfblm import InputError, files, spreadsheets
+from tfblm import InputError
 from tfblm.encoders import precomputed
 from tfblm.encoders.word_vectors import load_vectors
 from tfblm.gender import corpus
+from tfblm.io import files, spreadsheets
 
 
 def refusal(read, name):

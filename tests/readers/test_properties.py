@@ -16,10 +16,10 @@ from tests.readers.cases import CASES, COLUMNS, as_csv, as_xlsx
 from tfblm import InputError
 from tfblm.blm.generator.phenomenon import find_phenomenon, read_phenomenon
 from tfblm.encoders.precomputed import Precomputed
-from tfblm.files import read_text
 from tfblm.gender.treebank import read_occurrences
-from tfblm.tables import read_table, write_table
-from tfblm.text import normalise
+from tfblm.io.files import read_text
+from tfblm.io.tables import read_table, write_table
+from tfblm.io.text import normalise
 
 LETTERS = st.characters(codec="utf-8", exclude_categories=["Cc"])
 TEXT = st.text(LETTERS | st.sampled_from("=,\";|'\t "))

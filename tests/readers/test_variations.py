@@ -12,7 +12,7 @@ import pytest
 
 from tests.readers.cases import CASES, TABLES, as_csv, as_xlsx
 from tfblm import InputError
-from tfblm.files import read_text
+from tfblm.io.files import read_text
 
 TEXT = {
     "clean": str,

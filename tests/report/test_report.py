@@ -18,11 +18,11 @@ from tests.samples import HOSTILE
 from tfblm.blm.experiment import prepare
 from tfblm.blm.settings import Settings
 from tfblm.blm.worst import worst_rows
+from tfblm.evaluation.runs import RunFolder, read_run
 from tfblm.pipeline.result import Figure, PipelineResult, Push, Steps, StudyRun
 from tfblm.report import latex, pipelines
 from tfblm.report.page import write_page
 from tfblm.report.sections import Section, Table, short_names
-from tfblm.runs import RunFolder, read_run
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import requests
 from PIL import Image
 
 from tfblm.blm.predictions import read_predictions
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
 from tfblm.training.boards import convolution_kernels, picture_of, principal_components
 
 BLM, GENDER = "blm/logs/run-1", "search/best/logs/nouns"

@@ -20,7 +20,7 @@ from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
 from tfblm.encoders.transformer import Transformer
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
 from tfblm.serving.archive import Archive
 from tfblm.serving.blm_graph import choose
 from tfblm.serving.models import Local

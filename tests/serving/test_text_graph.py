@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from transformers import BertTokenizer
 
 from tfblm.backend import tensorflow as tf
+from tfblm.io.text import normalise
 from tfblm.serving.archive import Archive
 from tfblm.serving.text_graph import Normaliser, every_character
 from tfblm.serving.word_pieces import WordPieces
-from tfblm.text import normalise
 
 AWKWARD = (
     "aeEoOsuİΣßé ’‘ʼ'.|#-¿中豈\t\n\x00\x1c\x85\xa0\xad\u2000\u200b\u200d\ufeff\ufffd\ue000😀"

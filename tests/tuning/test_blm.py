@@ -12,9 +12,9 @@ import tfblm
 from tests.tuning.bowl import outcome
 from tfblm.backend import keras
 from tfblm.blm.readers import read_problems
+from tfblm.evaluation.runs import read_run
 from tfblm.probes.design import Design
 from tfblm.probes.registry import PROBES
-from tfblm.runs import read_run
 from tfblm.tuning import keras_tuner as kt
 from tfblm.tuning.blm import BlmStudy
 

@@ -10,7 +10,7 @@ from tensorboard.util.tensor_util import make_ndarray
 
 from tests.tuning.bowl import Bowl, Killed, outcome
 from tfblm.errors import InputError
-from tfblm.runs import read_run
+from tfblm.evaluation.runs import read_run
 from tfblm.tuning import keras_tuner as kt
 from tfblm.tuning.journal import Journal
 from tfblm.tuning.space import choices

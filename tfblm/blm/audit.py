@@ -11,7 +11,7 @@ from tfblm.blm.picks import answer_only, chance, credit
 from tfblm.blm.problems import Problems
 from tfblm.blm.readers import read_problems
 from tfblm.blm.splits import make_splits, overlap
-from tfblm.files import PathLike
+from tfblm.io.files import PathLike
 
 _MARGIN = 0.05
 _SIGNIFICANCE = 0.001

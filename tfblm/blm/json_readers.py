@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from tfblm.blm.cells import marks
 from tfblm.blm.problems import Record
 from tfblm.errors import InputError
-from tfblm.files import parse_json, read_json, read_lines
-from tfblm.text import normalise
+from tfblm.io.files import parse_json, read_json, read_lines
+from tfblm.io.text import normalise
 
 ARRAYS = ("x.json", "y.json", "truth_bool.json", "labels.json")
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tfblm.text import normalise
+from tfblm.io.text import normalise
 
 CORRECT = "correct"
 UNLABELLED = "unlabelled"

@@ -11,9 +11,9 @@ from tfblm.blm.experiment import Experiment
 from tfblm.blm.picks import picks
 from tfblm.blm.scores import Rival, Scored, rival
 from tfblm.errors import InputError
-from tfblm.files import PathLike
-from tfblm.runs import read_run
-from tfblm.tables import read_table
+from tfblm.evaluation.runs import read_run
+from tfblm.io.files import PathLike
+from tfblm.io.tables import read_table
 
 COLUMNS = (
     *("set", "run", "file", "line", "problem", "group", "credit", "answer", "choice", "kind"),

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from tfblm.blm.kinds import CORRECT, kinds_of
 from tfblm.errors import InputError
-from tfblm.text import normalise
+from tfblm.io.text import normalise
 
 MAX_SENTENCES = 256
 """The most candidates, and the most context sentences, in one problem."""

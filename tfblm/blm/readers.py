@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tfblm import tables
 from tfblm.blm.cells import PARTS, TRAIN
 from tfblm.blm.json_readers import ARRAYS, read_arrays, read_objects
 from tfblm.blm.problems import Problems, Record, from_records
 from tfblm.blm.table_reader import read_rows
 from tfblm.errors import InputError
-from tfblm.files import PathLike, find_files, format_of, unpacked_name
+from tfblm.io import tables
+from tfblm.io.files import PathLike, find_files, format_of, unpacked_name
 
 _LINES = (".jsonl", ".ndjson")
 

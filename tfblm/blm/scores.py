@@ -10,7 +10,7 @@ from tfblm.blm.kinds import CORRECT, rules_in
 from tfblm.blm.picks import answer_only, chance, credit, picks
 from tfblm.blm.problems import Problems
 from tfblm.blm.splits import overlap
-from tfblm.intervals import interval
+from tfblm.evaluation.intervals import interval
 
 Scored = list[list[np.ndarray]]
 """By run and then by test set, each candidate's score: (problems, candidates)."""

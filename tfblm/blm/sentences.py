@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tfblm.blm.readers import read_problems
 from tfblm.errors import InputError
-from tfblm.files import PathLike
-from tfblm.writing import atomic, require_new
+from tfblm.io.files import PathLike
+from tfblm.io.writing import atomic, require_new
 
 
 @dataclass(frozen=True)

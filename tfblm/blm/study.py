@@ -14,9 +14,9 @@ from tfblm.blm.predictions import COLUMNS, prediction_rows
 from tfblm.blm.scores import Score, Scored, summarise
 from tfblm.blm.settings import Settings
 from tfblm.blm.worst import write_worst
-from tfblm.files import PathLike, Paths, as_paths
+from tfblm.evaluation.runs import RunFolder, new_run, save_model
+from tfblm.io.files import PathLike, Paths, as_paths
 from tfblm.probes.design import Grid, parse_grid
-from tfblm.runs import RunFolder, new_run, save_model
 
 if TYPE_CHECKING:
     from tfblm.blm.fitting import Fitter

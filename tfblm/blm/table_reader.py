@@ -8,7 +8,7 @@ from pathlib import Path
 from tfblm.blm.cells import TRUTH, marks, part_named
 from tfblm.blm.problems import Record
 from tfblm.errors import InputError
-from tfblm.tables import read_table
+from tfblm.io.tables import read_table
 
 _NUMBERED = re.compile(r"(sent|answer|answer_value|answer_label)_?(\d{1,9})")
 _TEMPLATE = re.compile(r"(sent|answer)_template_?(\d{1,9})")

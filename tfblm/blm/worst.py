@@ -7,7 +7,7 @@ import numpy as np
 
 from tfblm.blm.experiment import Experiment
 from tfblm.blm.scores import Scored
-from tfblm.tables import write_table
+from tfblm.io.tables import write_table
 
 FILE = "worst.csv"
 COLUMNS = ("set", "file", "line", "context", "answer", "choice", "kind", "margin")

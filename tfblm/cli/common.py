@@ -54,7 +54,7 @@ def single(option: str, values: list[str] | None) -> dict[str, str]:
 
 def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
     """Do the work, then print its result for a program or for a person."""
-    from tfblm.records import to_json
+    from tfblm.io.records import to_json
 
     # Whatever a library prints must stay out of the JSON.
     with contextlib.redirect_stdout(sys.stderr):

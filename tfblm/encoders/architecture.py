@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfblm.errors import InputError
-from tfblm.files import read_json
+from tfblm.io.files import read_json
 
 FAMILIES = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
 ACTIVATIONS = ("gelu", "gelu_new", "gelu_pytorch_tanh", "relu")

@@ -14,7 +14,7 @@ from tfblm.backend import collector_paused
 from tfblm.encoders.architecture import Architecture, Config
 from tfblm.encoders.model_files import ModelFiles
 from tfblm.errors import InputError, first_line
-from tfblm.files import open_bytes, sha256
+from tfblm.io.files import open_bytes, sha256
 
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
 _WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]

@@ -12,7 +12,7 @@ from tfblm.encoders.elmo_batches import SentenceBatch, by_length, sentence_batch
 from tfblm.encoders.elmo_folder import FILES, read_config, read_vocabulary, read_weights
 from tfblm.encoders.protocol import Batch, Word
 from tfblm.errors import InputError
-from tfblm.files import PathLike, sha256
+from tfblm.io.files import PathLike, sha256
 
 _ENDS = ("<bos>", "<eos>")
 _SHARED_TOKENS = 2**15

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from tfblm.errors import InputError
-from tfblm.files import read_bytes
+from tfblm.io.files import read_bytes
 
 FILES = ("word.dic", "char.dic", "token_embedder.pkl", "encoder.pkl")
 

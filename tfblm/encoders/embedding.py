@@ -11,9 +11,9 @@ from tfblm.encoders.protocol import TextError
 from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, view_of
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_lines
-from tfblm.text import normalise
-from tfblm.writing import atomic, require_new
+from tfblm.io.files import PathLike, read_lines
+from tfblm.io.text import normalise
+from tfblm.io.writing import atomic, require_new
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from tfblm.errors import InputError
-from tfblm.files import COMPRESSED, MAX_ARRAYS, open_bytes, require_size
-from tfblm.writing import writing_to
+from tfblm.io.files import COMPRESSED, MAX_ARRAYS, open_bytes, require_size
+from tfblm.io.writing import writing_to
 
 _MAGIC = struct.pack("<i", 793712314)
 _LONGEST_NGRAM = 1000

@@ -13,7 +13,7 @@ from tfblm.encoders.hub_model import HubModel, hub_cache
 from tfblm.encoders.hub_text import Reader, string_reader, token_reader
 from tfblm.encoders.protocol import Batch, View, Word
 from tfblm.errors import InputError
-from tfblm.records import write_record
+from tfblm.io.records import write_record
 
 _INPUTS = ("tokens", "sequence_len")
 _OUTPUTS = ("word_emb", "lstm_outputs1", "lstm_outputs2")

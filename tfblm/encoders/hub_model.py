@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from tfblm.backend.graphs import GRAPH, load_checked, load_trusted
 from tfblm.errors import InputError
 from tfblm.fetch.archives import ARCHIVES, unpack
 from tfblm.fetch.download import download
-from tfblm.files import PathLike, cache_folder, sha256
-from tfblm.graphs import GRAPH, load_checked, load_trusted
-from tfblm.writing import cache_room
+from tfblm.io.files import PathLike, cache_folder, sha256
+from tfblm.io.writing import writable_cache
 
 _HANDLES = ("http://", "https://")
 
@@ -82,7 +82,7 @@ class HubModel:
         key = hashlib.sha256(self.source.encode()).hexdigest() if is_handle else sha256(archive)
         if (hub_cache() / key).is_dir():
             return hub_cache() / key
-        folder = cache_room(hub_cache()) / key
+        folder = writable_cache(hub_cache()) / key
         with FileLock(folder.with_suffix(".lock")):
             if folder.exists():
                 return folder

@@ -8,7 +8,7 @@ from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import Word
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError
-from tfblm.progress import progress
+from tfblm.io.progress import progress
 
 # A head's dense layer, its normalisation and its decoder.
 _HEADS = {

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tfblm.errors import InputError, first_line
-from tfblm.progress import LateBar
-from tfblm.writing import writing_to
+from tfblm.io.progress import ProgressBar
+from tfblm.io.writing import writing_to
 
 
 class ModelFiles:
@@ -36,7 +36,7 @@ class ModelFiles:
                     self._repository,
                     revision=self.folder.name,
                     allow_patterns=patterns,
-                    tqdm_class=LateBar,
+                    tqdm_class=ProgressBar,
                 )
         return self.matching(essential)
 

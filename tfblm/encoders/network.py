@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.arrays import to_tensor
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
+from tfblm.backend.arrays import to_tensor
 from tfblm.encoders.checkpoint import Checkpoint
 
 ops = keras.ops

@@ -9,8 +9,8 @@ import numpy as np
 
 from tfblm.encoders.protocol import Batch, TextError, View
 from tfblm.errors import InputError
-from tfblm.files import MAX_ARRAYS, PathLike, open_bytes, require_size, sha256
-from tfblm.text import normalise
+from tfblm.io.files import MAX_ARRAYS, PathLike, open_bytes, require_size, sha256
+from tfblm.io.text import normalise
 
 _RECIPE = "numpy.savez(FILE, sentences=list_of_strings, vectors=array)"
 _BATCH = 2048

@@ -16,12 +16,12 @@ from zipfile import BadZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from tfblm.arrays import new_table
+from tfblm.backend.arrays import new_table
 from tfblm.encoders.protocol import Batch, SentenceEncoder, View, Word, WordEncoder
-from tfblm.files import cache_folder
-from tfblm.progress import progress
-from tfblm.text import normalise
-from tfblm.writing import atomic, warn_of_cache
+from tfblm.io.files import cache_folder
+from tfblm.io.progress import progress
+from tfblm.io.text import normalise
+from tfblm.io.writing import atomic, warn_of_cache
 
 FORMAT = 1
 SHARD_ROWS = 512

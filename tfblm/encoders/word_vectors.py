@@ -20,8 +20,8 @@ import numpy as np
 
 from tfblm.encoders import fasttext_model
 from tfblm.errors import InputError
-from tfblm.files import MAX_LINE, PathLike, open_bytes
-from tfblm.text import normalise
+from tfblm.io.files import MAX_LINE, PathLike, open_bytes
+from tfblm.io.text import normalise
 
 MAX_WIDTH = 2**14
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")

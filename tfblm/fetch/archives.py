@@ -10,8 +10,8 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from tfblm.errors import InputError
-from tfblm.files import open_bytes
-from tfblm.writing import writing_to
+from tfblm.io.files import open_bytes
+from tfblm.io.writing import writing_to
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 MAX_UNPACKED = 16 * 2**30

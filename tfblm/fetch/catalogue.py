@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_toml
+from tfblm.io.files import PathLike, read_toml
 
 # Names become paths, so they hold no slash and don't start with a dot.
 _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")]

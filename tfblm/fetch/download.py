@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from tfblm.errors import InputError
 from tfblm.fetch.archives import read_to_end
-from tfblm.files import COMPRESSED, open_bytes, sha256
-from tfblm.progress import progress
-from tfblm.records import read_record, write_record
-from tfblm.writing import writing_to
+from tfblm.io.files import COMPRESSED, open_bytes, sha256
+from tfblm.io.progress import progress
+from tfblm.io.records import read_record, write_record
+from tfblm.io.writing import writing_to
 
 ATTEMPTS = 3
 _TIMEOUT = 60

@@ -13,9 +13,9 @@ from tfblm.errors import InputError
 from tfblm.fetch.archives import ARCHIVES, unpack
 from tfblm.fetch.catalogue import Source, read_catalogue
 from tfblm.fetch.download import DownloadError, download
-from tfblm.files import PathLike, cache_folder
-from tfblm.records import read_record, write_record
-from tfblm.writing import atomic, require_no_way_out
+from tfblm.io.files import PathLike, cache_folder
+from tfblm.io.records import read_record, write_record
+from tfblm.io.writing import atomic, refuse_outside_links
 
 FORMAT = 1
 _RECEIPT = ".fetched.json"
@@ -74,7 +74,7 @@ def _download(source: Source, folder: Path) -> None:
     wanted = _origin(source)
     if draft.is_symlink():  # In a shared cache, it could lead to any folder of the user's.
         draft.unlink()
-    require_no_way_out(draft)
+    refuse_outside_links(draft)
     # The receipt is started first, to tell whether what is left from before is of any use.
     if not receipt.exists() or receipt.read_bytes() != json.dumps(wanted).encode():
         shutil.rmtree(draft, ignore_errors=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, Paths
+from tfblm.evaluation.runs import new_run
 from tfblm.gender.controls import Controls
 from tfblm.gender.corpus import find_corpus
 from tfblm.gender.corpus_vectors import FastTextSettings, corpus_vectors
@@ -17,7 +17,7 @@ from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import Task, make_task, without_rare_genders
 from tfblm.gender.validation import cross_validate
 from tfblm.gender.variants import Variant, variants_for
-from tfblm.runs import new_run
+from tfblm.io.files import PathLike, Paths
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from tfblm.evaluation.runs import save_model
 from tfblm.gender.alignment import unit
 from tfblm.gender.scores import Predictions
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import TEST, TRAIN, VALIDATION, Task
-from tfblm.runs import save_model
 
 Parts = Sequence[np.ndarray]
 """For each fold, some rows of a task."""

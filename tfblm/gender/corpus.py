@@ -11,9 +11,9 @@ from xml.etree import ElementTree
 import regex
 
 from tfblm.errors import InputError
-from tfblm.files import Paths, as_paths, find_files, format_of, read_pieces
-from tfblm.progress import progress
-from tfblm.text import normalise
+from tfblm.io.files import Paths, as_paths, find_files, format_of, read_pieces
+from tfblm.io.progress import progress
+from tfblm.io.text import normalise
 
 FORMATS = (".txt", ".xml")
 

@@ -14,11 +14,11 @@ import Stemmer
 from filelock import FileLock
 
 from tfblm.errors import InputError, require_at_least
-from tfblm.files import cache_folder, sha256
 from tfblm.gender.corpus import prepare_corpus
 from tfblm.gender.variants import Variant
-from tfblm.progress import progress
-from tfblm.writing import atomic, cache_room, spare_room, writing_to
+from tfblm.io.files import cache_folder, sha256
+from tfblm.io.progress import progress
+from tfblm.io.writing import atomic, temporary_cache, writable_cache, writing_to
 
 FORMAT = 1
 """Raise it when tokenising, training or the file's layout changes."""
@@ -71,7 +71,7 @@ def corpus_vectors(
         for name, variant in variants.items():
             path = folder / f"{_key(variant, settings)}.npz"
             if (found := load_corpus_vectors(path)) is None and work is None:
-                work = stack.enter_context(_workspace(cache_room(folder)))
+                work = stack.enter_context(_workspace(writable_cache(folder)))
                 # Another process may have trained it while this one waited for the lock.
                 found = load_corpus_vectors(path)
             if found is None:
@@ -147,7 +147,7 @@ def _saved(found: CorpusVectors) -> CorpusVectors:
     try:
         _save(found)
     except OSError as error:
-        found = replace(found, path=spare_room(found.path.parent, error) / found.path.name)
+        found = replace(found, path=temporary_cache(found.path.parent, error) / found.path.name)
         _save(found)
     return found
 

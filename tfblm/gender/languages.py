@@ -9,10 +9,10 @@ import numpy as np
 
 from tfblm.encoders.word_vectors import load_vectors
 from tfblm.errors import InputError
-from tfblm.files import PathLike, Paths
 from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, route, without_nouns
 from tfblm.gender.nouns import Nouns, read_nouns
 from tfblm.gender.task import without_rare_genders
+from tfblm.io.files import PathLike, Paths
 
 Dictionaries = Mapping[tuple[str, str], PathLike]
 

@@ -10,7 +10,7 @@ from tfblm.encoders.protocol import Word
 from tfblm.encoders.registry import DEFAULT_ENCODER, load_word_encoder, view_of
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError, require_at_least, require_choice
-from tfblm.files import PathLike, Paths
+from tfblm.evaluation.runs import new_run
 from tfblm.gender.controls import Controls
 from tfblm.gender.nouns import NounCounts, Nouns, read_nouns
 from tfblm.gender.scores import Difference, Scores
@@ -18,7 +18,7 @@ from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import make_task, without_rare_genders
 from tfblm.gender.treebank import Occurrence
 from tfblm.gender.validation import cross_validate
-from tfblm.runs import new_run
+from tfblm.io.files import PathLike, Paths
 
 INPUTS = ("sentence", "lemma")
 FEATURES = ("Definite", "Number")

@@ -10,13 +10,13 @@ from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 
-from tfblm import tables
 from tfblm.errors import InputError
-from tfblm.files import Paths, as_paths, find_files, format_of
 from tfblm.gender import treebank
 from tfblm.gender.pairs import read_pairs
 from tfblm.gender.treebank import Occurrence
-from tfblm.text import normalise
+from tfblm.io import tables
+from tfblm.io.files import Paths, as_paths, find_files, format_of
+from tfblm.io.text import normalise
 
 _SPELLINGS = {
     "Masc": ("m", "masculine"),

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tfblm.errors import InputError
-from tfblm.files import format_of, read_lines
-from tfblm.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
-from tfblm.text import normalise
+from tfblm.io.files import format_of, read_lines
+from tfblm.io.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
+from tfblm.io.text import normalise
 
 _NO_PAIR = ("#", "sep=")
 """A comment, and the line that tells Excel the separator."""

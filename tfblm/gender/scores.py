@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfblm.evaluation.intervals import interval
 from tfblm.gender.task import TEST, Task
-from tfblm.intervals import interval
 
 
 @dataclass(frozen=True)

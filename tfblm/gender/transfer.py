@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.files import PathLike, Paths
+from tfblm.evaluation.runs import new_run
 from tfblm.gender.boards import log_classifier
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.controls import Controls, run_controls, spelling_predictions
@@ -16,8 +16,8 @@ from tfblm.gender.nouns import NounCounts
 from tfblm.gender.scores import PREDICTION_COLUMNS, Difference, Predictions, Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import Task, make_task
-from tfblm.records import write_arrays
-from tfblm.runs import new_run
+from tfblm.io.files import PathLike, Paths
+from tfblm.io.records import write_arrays
 
 Matrix = dict[str, dict[str, float]]
 

@@ -9,8 +9,8 @@ from conllu.parser import parse_dict_value
 
 from tfblm.encoders.protocol import Word
 from tfblm.errors import InputError
-from tfblm.files import read_lines
-from tfblm.text import normalise
+from tfblm.io.files import read_lines
+from tfblm.io.text import normalise
 
 FORMATS = (".conllu", ".conll")
 

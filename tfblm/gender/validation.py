@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfblm.evaluation.runs import RunFolder
 from tfblm.gender.boards import log_classifier
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.controls import Controls, run_controls, spelling_predictions
 from tfblm.gender.scores import PREDICTION_COLUMNS, Predictions, Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import Task
-from tfblm.runs import RunFolder
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 import Stemmer
 
 from tfblm.errors import InputError
-from tfblm.files import read_toml
 from tfblm.gender.corpus import tokenise
+from tfblm.io.files import read_toml
 
 
 @dataclass(frozen=True)

@@ -19,8 +19,8 @@ from typing import Any, ClassVar
 from filelock import FileLock
 
 from tfblm.errors import InputError
-from tfblm.records import read_record, to_json, write_record
-from tfblm.writing import require_no_way_out, writing_to
+from tfblm.io.records import read_record, to_json, write_record
+from tfblm.io.writing import refuse_outside_links, writing_to
 
 FORMAT = 1
 _VERSION = metadata.version("tfblm")
@@ -71,7 +71,7 @@ class Store:
                 raise InputError("already holds files, and no pipeline; choose another", path)
             write_record(store.root / _MARK, {"format": FORMAT})
         read_record(store.root / _MARK, FORMAT)
-        require_no_way_out(store.root)
+        refuse_outside_links(store.root)
         return store
 
     @property

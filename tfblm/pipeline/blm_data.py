@@ -15,10 +15,10 @@ from tfblm.encoders.protocol import TextError, View
 from tfblm.encoders.registry import load_sentence_encoder
 from tfblm.encoders.store import SHARD_ROWS, embed_sentences
 from tfblm.errors import InputError
-from tfblm.files import read_json
+from tfblm.io.files import read_json
+from tfblm.io.records import write_record
 from tfblm.pipeline.artifacts import Step, Store
 from tfblm.pipeline.inputs import Files, Model
-from tfblm.records import write_record
 
 
 @dataclass(frozen=True)

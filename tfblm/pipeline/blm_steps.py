@@ -11,14 +11,14 @@ from tfblm.blm.experiment import prepare
 from tfblm.blm.picks import credit
 from tfblm.blm.settings import Settings
 from tfblm.blm.study import Trained, evaluate, settings_from, train
+from tfblm.evaluation.runs import RunFolder
+from tfblm.io.records import read_arrays, write_arrays
+from tfblm.io.writing import atomic
 from tfblm.pipeline.artifacts import Step, Store
 from tfblm.pipeline.blm_data import Embedding, Examples
 from tfblm.pipeline.inputs import Model
-from tfblm.records import read_arrays, write_arrays
-from tfblm.runs import RunFolder
 from tfblm.serving.probe_file import require_plain_probe
 from tfblm.tuning.blm import BlmStudy, tune
-from tfblm.writing import atomic
 
 if TYPE_CHECKING:
     from tfblm.blm.fitting import Fitter

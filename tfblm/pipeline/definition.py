@@ -11,14 +11,14 @@ from typing import Any
 
 from tfblm.blm.generator import generate
 from tfblm.errors import InputError
-from tfblm.files import PathLike, read_toml
+from tfblm.io.files import PathLike, read_toml
+from tfblm.io.text import normalise
 from tfblm.pipeline.blm import Blm
 from tfblm.pipeline.gender import GENDER
 from tfblm.pipeline.inputs import Input
 from tfblm.pipeline.options import checked, hints_of, require_known, table_at, typed
 from tfblm.pipeline.pusher import check_push
 from tfblm.pipeline.studies import Study
-from tfblm.text import normalise
 
 KINDS: dict[str, type[Study]] = {Blm.kind: Blm, **GENDER}
 MAX_STUDIES = 1000

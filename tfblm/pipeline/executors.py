@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import cache_folder
+from tfblm.io.files import cache_folder
 from tfblm.pipeline.artifacts import Step, Store
 from tfblm.pipeline.options import at
 

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from tfblm.evaluation.runs import read_run
 from tfblm.gender.settings import ProbeSettings
 from tfblm.pipeline.artifacts import Step, Store
 from tfblm.pipeline.inputs import Files, Inputs, Model
 from tfblm.pipeline.options import Hints, at, hints_of
 from tfblm.pipeline.studies import Measured, Study
-from tfblm.runs import read_run
 
 _PROBE = hints_of(ProbeSettings)
 _SCORES = ("accuracy", "balanced_accuracy", "corrected", "majority", "loss")

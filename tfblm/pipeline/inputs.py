@@ -8,7 +8,7 @@ from typing import Any
 
 from tfblm.encoders.registry import load_encoder
 from tfblm.errors import InputError
-from tfblm.files import sha256
+from tfblm.io.files import sha256
 from tfblm.pipeline.options import at
 
 Finder = Callable[[Path], Sequence[Path]]

@@ -8,7 +8,7 @@ from typing import Any, get_type_hints
 from pydantic import TypeAdapter, ValidationError
 
 from tfblm.errors import InputError
-from tfblm.records import to_json
+from tfblm.io.records import to_json
 
 Hints = dict[str, Any]
 """Each key that a table may have, and its type."""

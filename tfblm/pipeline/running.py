@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, Paths, as_paths
+from tfblm.evaluation.runs import RunFolder, read_run
+from tfblm.io.files import PathLike, Paths, as_paths
+from tfblm.io.writing import atomic
 from tfblm.pipeline.artifacts import Step, Store, in_order
 from tfblm.pipeline.blm_data import Embedding, Examples
 from tfblm.pipeline.definition import Definition, read_definition
@@ -19,8 +21,6 @@ from tfblm.pipeline.options import require_known
 from tfblm.pipeline.pusher import pusher
 from tfblm.pipeline.result import Figure, PipelineResult, Push, Steps, StudyRun
 from tfblm.pipeline.studies import Study
-from tfblm.runs import RunFolder, read_run
-from tfblm.writing import atomic
 
 Given = Mapping[str, Paths]
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from tfblm.blm import worst
 from tfblm.blm.doubts import doubts
+from tfblm.io.tables import read_table
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
 from tfblm.report.sections import Record, Section, Table, short_names
-from tfblm.tables import read_table
 
 _POINTS = {
     "picked": "Each point is the code of a tested candidate, in the first run.",

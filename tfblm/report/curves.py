@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from tfblm.evaluation.runs import read_run
+from tfblm.io.writing import atomic
 from tfblm.report import plots
 from tfblm.report.plots import Line
 from tfblm.report.sections import Record, Section, Table, short_names
-from tfblm.runs import read_run
-from tfblm.writing import atomic
 
 _BANDS = "Bands are 95% intervals over lexical families."
 

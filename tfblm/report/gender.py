@@ -6,11 +6,11 @@ from pathlib import Path
 
 from tfblm.gender.doubts import fired_controls, weak_scores, weak_transfers
 from tfblm.gender.scores import PREDICTION_COLUMNS
+from tfblm.io.tables import read_table
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
 from tfblm.report.plots import Line
 from tfblm.report.sections import Record, Section, Table
-from tfblm.tables import read_table
 
 _COLUMNS = ["accuracy", "low", "high", "balanced", "loss", "majority", "chance", "nouns"]
 _GAIN = ["gain", "gain low", "gain high"]

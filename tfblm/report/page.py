@@ -10,9 +10,9 @@ from typing import Any
 import jinja2
 from PIL import Image
 
+from tfblm.io.tables import write_table
 from tfblm.report import latex, plots
 from tfblm.report.sections import Section, shown
-from tfblm.tables import write_table
 
 PAGE = "index.html"
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tfblm.evaluation.runs import read_run
 from tfblm.report import plots
 from tfblm.report.blm import controls_table
 from tfblm.report.curves import score_line
 from tfblm.report.sections import Record, Section, Table
-from tfblm.runs import read_run
 
 IN_FULL = 3
 """So many studies have their own reports on the pipeline's page."""

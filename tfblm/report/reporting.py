@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike
+from tfblm.evaluation.runs import read_run
+from tfblm.io.files import PathLike
+from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
 from tfblm.report.sections import Record, Section, Table, flat
-from tfblm.runs import read_run
-from tfblm.writing import require_no_way_out, writing_to
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def write_report(run: PathLike, *, out: PathLike | None = None, overwrite: bool 
         raise InputError("is a file; name a folder for the report", folder)
     if out is None:
         # The run may be someone else's, and a link in it may lead to the user's own files.
-        require_no_way_out(_within(Path(run), "report"))
+        refuse_outside_links(_within(Path(run), "report"))
     title = record["result"].get("title") or _STUDIES[record["study"]][0]
     if probe := record["settings"].get("probe"):
         title += f": {probe}"

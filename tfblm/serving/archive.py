@@ -10,7 +10,7 @@ import numpy as np
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
 from tfblm.errors import InputError, first_line
-from tfblm.records import to_json
+from tfblm.io.records import to_json
 from tfblm.serving.manifest import ABOUT, MANIFEST, Manifest
 
 Tensors = dict[str, Any]

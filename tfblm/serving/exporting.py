@@ -8,11 +8,11 @@ from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError, first_line, require_at_least, require_choice
-from tfblm.files import PathLike
+from tfblm.evaluation.runs import read_run
 from tfblm.gender.alignment import Alignment
+from tfblm.io.files import PathLike
+from tfblm.io.records import read_arrays
 from tfblm.probes.registry import PROBES
-from tfblm.records import read_arrays
-from tfblm.runs import read_run
 from tfblm.serving.card import CARD, model_card
 from tfblm.serving.manifest import SENTENCES, VECTORS, WORDS, Manifest, Source
 from tfblm.serving.probe_file import require_plain_probe

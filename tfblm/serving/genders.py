@@ -10,10 +10,10 @@ import numpy as np
 from tfblm.encoders.protocol import TextError, Word
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError
-from tfblm.files import format_of, read_bytes, read_lines
+from tfblm.io.files import format_of, read_bytes, read_lines
+from tfblm.io.text import normalise
 from tfblm.serving.manifest import VECTORS, WORDS
 from tfblm.serving.models import Local, Remote
-from tfblm.text import normalise
 
 _BATCH = 1024
 _MARKED = re.compile(r"([^\[\]]*)\[([^\[\] ]+)\]([^\[\]]*)")

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import requests
 
+from tfblm.backend.graphs import load_checked
 from tfblm.errors import InputError
-from tfblm.files import PathLike
-from tfblm.graphs import load_checked
+from tfblm.io.files import PathLike
 from tfblm.serving.manifest import ABOUT, parse_manifest
 from tfblm.serving.versions import latest_version, read_manifest
 

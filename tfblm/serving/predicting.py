@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfblm.files import PathLike
+from tfblm.io.files import PathLike
 from tfblm.serving.genders import Gender, classify_words
 from tfblm.serving.models import open_model
 from tfblm.serving.solutions import Solution, solve_problems

@@ -13,10 +13,10 @@ from tfblm.blm.readers import data_files, read_records
 from tfblm.encoders.protocol import TextError
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
-from tfblm.progress import progress
+from tfblm.io.progress import progress
+from tfblm.io.text import normalise
 from tfblm.serving.manifest import SENTENCES, VECTORS
 from tfblm.serving.models import Local, Remote
-from tfblm.text import normalise
 
 _BATCH, _LOCAL_BATCH = 32, 256
 """Problems a call. Text, and vectors sent as JSON, take far more room than vectors at hand."""

@@ -1,4 +1,4 @@
-"""`tfblm.text.normalise` in TensorFlow's core ops, so that a server needs no op library."""
+"""`tfblm.io.text.normalise` in TensorFlow's core ops, so that a server needs no op library."""
 
 import sys
 import unicodedata
@@ -8,8 +8,8 @@ from itertools import chain, groupby
 from typing import Any
 
 from tfblm.backend import tensorflow as tf
+from tfblm.io.text import APOSTROPHES, INVISIBLE
 from tfblm.serving.archive import Archive
-from tfblm.text import APOSTROPHES, INVISIBLE
 
 
 @cache

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from tfblm.backend.graphs import GRAPH
 from tfblm.errors import InputError
-from tfblm.files import read_json
-from tfblm.graphs import GRAPH
+from tfblm.io.files import read_json
+from tfblm.io.writing import atomic, writing_to
 from tfblm.serving.manifest import MANIFEST, Manifest, parse_manifest
-from tfblm.writing import atomic, writing_to
 
 _CONFIG = """\
 model_config_list {{

@@ -9,10 +9,10 @@ import numpy as np
 
 from tfblm.encoders.word_vectors import listed_words, load_vectors
 from tfblm.errors import InputError
-from tfblm.files import PathLike, sha256
 from tfblm.gender.corpus_vectors import load_corpus_vectors
 from tfblm.gender.variants import Variant
-from tfblm.tables import read_table
+from tfblm.io.files import PathLike, sha256
+from tfblm.io.tables import read_table
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 
 from tfblm.blm.experiment import prepare
 from tfblm.errors import require_at_least
-from tfblm.files import PathLike
+from tfblm.evaluation.runs import new_run
+from tfblm.io.files import PathLike
 from tfblm.report.curves import save_plot
-from tfblm.runs import new_run
 from tfblm.sweeps.validated import Validated, shared_settings, validate, with_validation
 
 SMALLEST = 50

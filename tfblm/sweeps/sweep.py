@@ -13,9 +13,9 @@ from tfblm.blm.experiment import Experiment, prepare
 from tfblm.encoders.protocol import Encoder, View
 from tfblm.encoders.registry import DEFAULT_ENCODER, view_of
 from tfblm.errors import InputError
-from tfblm.files import PathLike
+from tfblm.evaluation.runs import new_run
+from tfblm.io.files import PathLike
 from tfblm.report.curves import save_plot
-from tfblm.runs import new_run
 from tfblm.sweeps.validated import Validated, shared_settings, validate, with_validation
 
 _TABLE_BYTES = 2**29

@@ -10,7 +10,7 @@ from tfblm.blm.scores import Score, summarise
 from tfblm.blm.settings import Settings
 from tfblm.blm.study import settings_from
 from tfblm.errors import InputError
-from tfblm.files import PathLike
+from tfblm.io.files import PathLike
 
 if TYPE_CHECKING:
     from tfblm.blm.fitting import Fitter

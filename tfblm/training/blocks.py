@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.arrays import to_tensor
 from tfblm.backend import tensorflow as tf
+from tfblm.backend.arrays import to_tensor
 from tfblm.training.examples import Examples
 from tfblm.training.indexed import Indexed
 

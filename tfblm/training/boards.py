@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.files import read_text
-from tfblm.writing import writing_to
+from tfblm.io.files import read_text
+from tfblm.io.writing import writing_to
 
 MAX_POINTS = 3000
 """The projector's t-SNE and UMAP crawl on many more."""
@@ -41,7 +41,7 @@ def write_board(
     """Write logs/test. An image is a table of tiles: (down, across, rows, columns)."""
     from tensorboard.compat.proto.summary_pb2 import Summary
 
-    from tfblm.events import Events
+    from tfblm.training.events import Events
 
     events = Events(logs / _BOARD)
     events.add_scalars(scalars, step)

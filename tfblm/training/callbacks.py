@@ -8,7 +8,7 @@ import numpy as np
 
 from tfblm.backend import keras
 from tfblm.errors import InputError
-from tfblm.events import Events
+from tfblm.training.events import Events
 
 Logs = dict[str, float]
 

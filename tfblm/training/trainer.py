@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 
 from tfblm.backend import keras
-from tfblm.progress import progress
+from tfblm.io.progress import progress
 from tfblm.training.callbacks import Clock, KeepBest, Scalars
 from tfblm.training.examples import Examples, padded
 from tfblm.training.indexed import Indexed

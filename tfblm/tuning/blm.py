@@ -13,10 +13,10 @@ from tfblm.blm.picks import credit
 from tfblm.blm.scores import Score
 from tfblm.blm.splits import make_splits
 from tfblm.blm.study import conduct, settings_from
-from tfblm.files import PathLike
+from tfblm.evaluation.runs import new_run
+from tfblm.io.files import PathLike
 from tfblm.probes.design import parse_grid
 from tfblm.probes.registry import PROBES
-from tfblm.runs import new_run
 from tfblm.tuning.blm_space import SEARCHABLE, make_space
 from tfblm.tuning.search import Search, search
 from tfblm.tuning.space import Fitted, Objective, Values

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from tfblm.errors import InputError, require_seed
-from tfblm.files import PathLike, Paths
 from tfblm.gender.classifiers import FoldClassifiers
 from tfblm.gender.languages import load_languages
 from tfblm.gender.scores import Scores
 from tfblm.gender.settings import ProbeSettings
 from tfblm.gender.task import TEST, TRAIN, VALIDATION, Task, make_task, stratified_folds
 from tfblm.gender.transfer import gender_transfer
+from tfblm.io.files import PathLike, Paths
 from tfblm.tuning.search import Search, search
 from tfblm.tuning.space import Fitted, Objective, Values, choices
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tensorboard.plugins.hparams import summary_v2 as hp
 
-from tfblm.events import Events
+from tfblm.training.events import Events
 from tfblm.tuning.journal import Trial
 from tfblm.tuning.space import Objective, Space
 

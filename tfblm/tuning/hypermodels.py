@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfblm.backend import keras
-from tfblm.files import PathLike, Paths
+from tfblm.io.files import PathLike, Paths
 from tfblm.tuning import keras_tuner as kt
 from tfblm.tuning.blm import BlmStudy
 from tfblm.tuning.gender import GenderStudy

@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from tfblm.errors import InputError
-from tfblm.files import read_json
-from tfblm.records import read_record, to_json, write_record
+from tfblm.io.files import read_json
+from tfblm.io.records import read_record, to_json, write_record
+from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.tuning.space import Values
-from tfblm.writing import require_no_way_out, writing_to
 
 FORMAT = 1
 
@@ -67,7 +67,7 @@ class Journal:
                     "or repeat the settings in its search.json to resume it",
                     self.path,
                 )
-            require_no_way_out(self.path)
+            refuse_outside_links(self.path)
         elif is_used:
             raise InputError("already holds files, and no search; choose another", self.path)
 

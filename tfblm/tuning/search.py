@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from tfblm.errors import InputError, require_at_least, require_choice
-from tfblm.files import PathLike, sha256
-from tfblm.runs import RunFolder, read_run, unused_folder
+from tfblm.evaluation.runs import RunFolder, read_run, unused_folder
+from tfblm.io.files import PathLike, sha256
 from tfblm.tuning.cluster import find_role
 from tfblm.tuning.journal import Journal, Trial
 from tfblm.tuning.space import Tunable, Values

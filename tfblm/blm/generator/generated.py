@@ -15,10 +15,10 @@ from tfblm.blm.generator.spelling import spelling_of
 from tfblm.blm.generator.templates import phrases_of
 from tfblm.encoders.masked_lm import score_words
 from tfblm.errors import InputError, require_at_least, require_choice
-from tfblm.files import PathLike
-from tfblm.progress import progress
-from tfblm.tables import write_table
-from tfblm.writing import require_new
+from tfblm.io.files import PathLike
+from tfblm.io.progress import progress
+from tfblm.io.tables import write_table
+from tfblm.io.writing import require_new
 
 TYPES = ("I", "II", "III")
 PUBLISHED_SIZE = 38_400

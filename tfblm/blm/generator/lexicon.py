@@ -7,8 +7,8 @@ from pathlib import Path
 from tfblm.blm.generator.phenomenon import Phenomenon
 from tfblm.blm.generator.spelling import WORD, Spelling
 from tfblm.errors import InputError
-from tfblm.tables import column_name, read_table
-from tfblm.text import normalise
+from tfblm.io.tables import column_name, read_table
+from tfblm.io.text import normalise
 
 SHIPPED = Path(__file__).with_name("lexicons")
 

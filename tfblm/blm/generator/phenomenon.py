@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from tfblm.blm.generator.templates import Rule, expand, phrases_of
 from tfblm.blm.kinds import CORRECT
 from tfblm.errors import InputError, require_choice
-from tfblm.files import PathLike, read_toml
+from tfblm.io.files import PathLike, read_toml
 
 SHIPPED = Path(__file__).with_name("phenomena")
 MAX_ORDERS = 720

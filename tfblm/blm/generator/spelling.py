@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfblm.files import read_toml
+from tfblm.io.files import read_toml
 
 WORD = re.compile(r"[\w-]+'?")
 """A word, with the apostrophe of an elided one."""

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import read_bytes, read_json
-from tfblm.writing import atomic
+from tfblm.io.files import read_bytes, read_json
+from tfblm.io.writing import atomic
 
 
 def to_json(value: object, indent: int | None = None) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from tfblm.errors import InputError
-from tfblm.files import MAX_DOCUMENT, read_bytes, require_size
+from tfblm.io.files import MAX_DOCUMENT, read_bytes, require_size
 
 SPREADSHEETS = (".xlsx", ".xls", ".ods")
 MAX_CELLS = 2**24

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError, first_line
-from tfblm.files import read_bytes
-from tfblm.writing import writing_to
+from tfblm.io.files import read_bytes
+from tfblm.io.writing import writing_to
 
 GRAPH = "saved_model.pb"
 

@@ -22,7 +22,7 @@ def require_new(path: Path, overwrite: bool) -> None:
         raise InputError("already exists; choose another name, or pass --overwrite", path)
 
 
-def require_no_way_out(folder: Path) -> None:
+def refuse_outside_links(folder: Path) -> None:
     """Before work goes on in a folder: through a link it would copy or delete files elsewhere."""
     for link in filter(Path.is_symlink, folder.rglob("*")):
         if not link.resolve().is_relative_to(folder.resolve()):
@@ -63,18 +63,18 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
             draft.unlink()
 
 
-def cache_room(folder: Path) -> Path:
+def writable_cache(folder: Path) -> Path:
     """This folder of the cache, or a spare one if it can't be written."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as trial:
             trial.write(b"0")
     except OSError as error:
-        return spare_room(folder, error)
+        return temporary_cache(folder, error)
     return folder
 
 
-def spare_room(refused: Path, error: OSError) -> Path:
+def temporary_cache(refused: Path, error: OSError) -> Path:
     """Warn that the cache failed, and give a folder that ends with the process."""
     warn_of_cache(refused, error)
     folder = tempfile.mkdtemp(prefix="tfblm-")

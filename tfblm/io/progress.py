@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 
-class LateBar(tqdm):
+class ProgressBar(tqdm):
     """Shows nothing for a step under a second, and spares a log file ten lines a second."""
 
     def __init__(self, *args: Any, **options: Any) -> None:
@@ -25,5 +25,5 @@ class LateBar(tqdm):
 @contextmanager
 def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
     """Yield a function that moves a bar on by so many units."""
-    with LateBar(desc=label, total=total, unit=f" {unit}") as bar:
+    with ProgressBar(desc=label, total=total, unit=f" {unit}") as bar:
         yield bar.update

@@ -11,10 +11,10 @@ from operator import eq
 from pathlib import Path
 
 from tfblm.errors import InputError
-from tfblm.files import format_of, read_lines
-from tfblm.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
-from tfblm.text import normalise
-from tfblm.writing import atomic
+from tfblm.io.files import format_of, read_lines
+from tfblm.io.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
+from tfblm.io.text import normalise
+from tfblm.io.writing import atomic
 
 FORMATS = (".csv", ".tsv", *SPREADSHEETS)
 

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.errors import InputError
-from tfblm.files import PathLike, sha256
-from tfblm.records import read_record, write_record
-from tfblm.tables import write_table
-from tfblm.writing import atomic, writing_to
+from tfblm.io.files import PathLike, sha256
+from tfblm.io.records import read_record, write_record
+from tfblm.io.tables import write_table
+from tfblm.io.writing import atomic, writing_to
 
 FORMAT = 1
 _LIBRARIES = ("tfblm", "keras", "tensorflow", "jax", "numpy", "transformers", "gensim")

@@ -1,0 +1,1 @@
+"""Reading and writing files, tables and text, with no knowledge of studies."""

@@ -1,0 +1,1 @@
+"""What each command gives: frozen records that print as tables, with no heavy import."""

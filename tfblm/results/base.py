@@ -1,0 +1,105 @@
+"""What every result can do: become a DataFrame, and print in a terminal or a notebook."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from html import escape
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Display:
+    """A table for people to read. Floats get three decimals, and text is never markup."""
+
+    header: Sequence[str]
+    rows: Iterable[Sequence[object]]
+    title: str = ""
+
+    def cells(self) -> Iterator[list[str]]:
+        for row in self.rows:
+            yield [f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row]
+
+    def text(self) -> str:
+        from rich import box
+        from rich.console import Console
+        from rich.table import Column, Table
+
+        columns = [Column(name, overflow="fold") for name in self.header]
+        table = Table(*columns, box=box.SIMPLE_HEAD, title=self.title, title_justify="left")
+        for row in self.cells():
+            table.add_row(*row)
+        out = io.StringIO()
+        console = Console(
+            file=out, markup=False, emoji=False, color_system=None, force_jupyter=False
+        )
+        console.print(table)
+        return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
+
+    def html(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        head = f"<caption>{escape(self.title)}</caption><thead>{line('th', self.header)}</thead>"
+        body = "".join(line("td", row) for row in self.cells())
+        return f"<table>{head}<tbody>{body}</tbody></table>"
+
+
+class _Printer(Protocol):
+    def text(self, text: str) -> None: ...
+
+
+Block = str | Display
+Row = dict[str, object]
+
+
+@dataclass(frozen=True)
+class Result:
+    """The base of every result. Its fields are the keys of the command's `--json`.
+
+    A subclass says in `blocks` what a person reads, and in `rows` what `to_frame` holds.
+    """
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The result as a tidy table: a row for each thing measured, and a value in each cell.
+
+        Example:
+            >>> tfblm.run("problems.csv").to_frame().query("system == 'dual-vae'").accuracy
+        """
+        import pandas as pd
+
+        return pd.DataFrame(list(self.rows()))
+
+    def rows(self) -> Iterator[Row]:
+        """By default one row, of the fields that hold a single value."""
+        yield scalars(self)
+
+    def blocks(self) -> Iterator[Block]:
+        """Lines and tables, in the order to read them."""
+        yield Display(["", ""], [(k.replace("_", " "), v) for k, v in scalars(self).items()])
+
+    def __str__(self) -> str:
+        return "\n".join(b if isinstance(b, str) else b.text() for b in self.blocks())
+
+    def _repr_html_(self) -> str:
+        parts = (f"<p>{escape(b)}</p>" if isinstance(b, str) else b.html() for b in self.blocks())
+        # These classes keep MathJax from reading a user's $...$ as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+    def _repr_pretty_(self, printer: _Printer, cycle: bool) -> None:
+        printer.text(str(self))
+
+
+def scalars(record: object) -> Row:
+    """A dataclass's fields that hold one value, with an `interval` as `low` and `high`."""
+    row: Row = {}
+    for field in fields(record):  # type: ignore[arg-type]
+        value = getattr(record, field.name)
+        if field.name == "interval":
+            row["low"], row["high"] = value
+        elif isinstance(value, str | int | float | PurePath | None):
+            row[field.name] = str(value) if isinstance(value, PurePath) else value
+    return row
