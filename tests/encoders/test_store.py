@@ -1,14 +1,19 @@
+import pickle
 import subprocess
 import sys
 import zlib
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from tfblm.backend.arrays import shareable
-from tfblm.encoders.protocol import View
-from tfblm.encoders.store import embed_sentences
+from tfblm.encoders import store
+from tfblm.encoders.protocol import View, Word
+from tfblm.encoders.store import embed_sentences, embed_words, fill_sentences, fill_words
+from tfblm.errors import InputError
 from tfblm.io.files import cache_folder
 
 CLS, MEAN = View(1, "cls"), View(1, "mean")
@@ -79,13 +84,121 @@ def test_a_kill_loses_only_unsaved_work():
     assert len(encoded(MANY)) == 3000 - 1024
 
 
-def test_an_interrupt_loses_nothing():
+def test_an_interrupt_keeps_the_whole_shards():
     def interrupt():
         raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        encoded(MANY, stop=700, then=interrupt)
-    assert len(encoded(MANY)) == 3000 - 700
+    with pytest.raises(KeyboardInterrupt) as caught:
+        encoded(MANY, stop=2100, then=interrupt)
+    assert "2,048 texts were encoded" in caught.value.__notes__[0]
+    assert len(encoded(MANY)) == 3000 - 2048
+
+
+class Rounding:
+    """As with a real model, but more so, a vector depends on what it was encoded with."""
+
+    identity, width, depth = "rounding", 2, 1
+
+    def encode(self, sentences, views):
+        company = zlib.crc32(repr((sentences, views)).encode()) % 9973
+        vectors = [[[vector(text, view)[0], company] for view in views] for text in sentences]
+        yield np.arange(len(sentences)), np.array(vectors)
+
+    def encode_words(self, words):
+        return self.encode(list(map(repr, words)), [CLS, MEAN])
+
+
+FEW = MANY[:14]
+WORDS = [Word(("w",) * 5, at, text, at, at + 1) for at in range(3) for text in FEW[at * 3 :]]
+
+
+@pytest.fixture(params=["sentences", "words"])
+def work(request, monkeypatch):
+    """`embed` and `fill` for a few small shards, and `fresh`, which starts another cache."""
+    monkeypatch.setattr(store, "SHARD_ROWS", 4)
+    monkeypatch.setattr(store, "SHARD_WORDS", 7)
+
+    def fresh(name):
+        monkeypatch.setenv("TFBLM_CACHE", name)
+        # Some texts have one view already, from earlier work.
+        embed_sentences(Rounding(), FEW[::3], [MEAN])
+        embed_words(Rounding(), WORDS[::5])
+
+    if request.param == "words":
+        arguments, functions = (Rounding(), WORDS), (embed_words, fill_words)
+    else:
+        arguments = Rounding(), [None, *FEW, FEW[0]], [CLS, MEAN]
+        functions = embed_sentences, fill_sentences
+    return *(partial(function, *arguments) for function in functions), fresh
+
+
+def test_work_that_is_stopped_before_any_file_ends_with_the_same_bits(work, monkeypatch):
+    embed, _, fresh = work
+    fresh("unbroken")
+    with mock.patch.object(store, "atomic", wraps=store.atomic) as atomic:
+        expected = embed()
+    assert atomic.call_count > 5
+    for files in range(atomic.call_count):
+        fresh(f"stopped-{files}")
+        effects = [mock.DEFAULT] * files + [KeyboardInterrupt]
+        stopping = mock.patch.object(store, "atomic", wraps=store.atomic, side_effect=effects)
+        with stopping, pytest.raises(KeyboardInterrupt):
+            embed()
+        np.testing.assert_array_equal(embed(), expected)
+
+    fresh("other-shards")
+    monkeypatch.setattr(store, "SHARD_ROWS", 3)
+    assert not np.array_equal(embed(), expected)
+
+
+def elsewhere(job, shards):
+    for shard in reversed(shards):
+        pickle.loads(pickle.dumps(job))(pickle.loads(pickle.dumps(shard)))
+
+
+@pytest.mark.parametrize(
+    "maps", [[None], [elsewhere], [lambda job, shards: elsewhere(job, shards[1::2]), elsewhere]]
+)
+def test_filling_gives_the_bits_of_embedding(work, maps, monkeypatch):
+    embed, fill, fresh = work
+    fresh("embedded")
+    expected = embed()
+    fresh("filled")
+    for map_ in maps:
+        fill(map_=map_)
+    fill(map_=lambda job, shards: pytest.fail("nothing is missing"))
+    monkeypatch.delattr(Rounding, "encode")
+    np.testing.assert_array_equal(embed(), expected)
+
+
+def test_a_sentences_words_share_a_shard(monkeypatch):
+    monkeypatch.setattr(store, "SHARD_WORDS", 7)
+    shards = []
+    fill_words(Rounding(), WORDS, lambda job, some: shards.extend(some))
+    assert len(shards) > 2
+    assert sorted(text for s in shards for text in {w.text for w in s.items}) == sorted(FEW)
+
+
+def test_a_worker_keeps_one_encoder_for_all_its_shards():
+    counts = []
+
+    def map_(job, shards):
+        for shard in shards:
+            (copy := pickle.loads(pickle.dumps(job)))(shard)
+            counts.append(len(copy.encoder._inner.asked))
+
+    fill_sentences(Counting(), MANY, [CLS], map_)
+    assert counts == [1024, 2048, 3000]
+
+
+def test_a_text_that_the_encoder_leaves_out_is_an_error():
+    class Forgetful(Counting):
+        def encode(self, sentences, views):
+            return super().encode(sentences[:-1], views)
+
+    with pytest.raises(InputError, match="Forgetful gave no vector for 'b'"):
+        embed_sentences(Forgetful(), ["a", "b"], [CLS])
+    assert encoded(["a", "b"]) == ["a", "b"]
 
 
 def test_two_writers_at_once():

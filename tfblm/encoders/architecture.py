@@ -42,7 +42,7 @@ class Config:
         self._values = {_DISTILBERT_KEYS.get(k) or k: value for k, value in config.items()}
 
     @property
-    def beyond_keras(self) -> str | None:
+    def unsupported_setting(self) -> str | None:
         """Why the Keras network can't run this model, if it can't."""
         supported = {
             "model_type": FAMILIES,
@@ -56,8 +56,10 @@ class Config:
         return None
 
     def architecture(self) -> Architecture:
-        if self.beyond_keras:
-            raise InputError(f"{self.beyond_keras}; this needs a BERT-family model", self._path)
+        if self.unsupported_setting:
+            raise InputError(
+                f"{self.unsupported_setting}; this needs a BERT-family model", self._path
+            )
         values = self._values
         like_roberta = self.family in ("roberta", "xlm-roberta", "camembert")
         first_position = values.get("pad_token_id", 1) + 1 if like_roberta else 0

@@ -43,9 +43,19 @@ class Checkpoint:
 
     def __init__(self, name: str) -> None:
         self._files = ModelFiles(name)
-        self.name, self.folder = name, self._files.folder
+        self.name = name
         self._config = Config(self.folder / "config.json")
-        self.family, self.beyond_keras = self._config.family, self._config.beyond_keras
+        self.family, self.unsupported_setting = (
+            self._config.family,
+            self._config.unsupported_setting,
+        )
+
+    def __getstate__(self) -> dict[str, object]:
+        return {k: v for k, v in vars(self).items() if k not in ("tokenizer", "_tensors")}
+
+    @property
+    def folder(self) -> Path:
+        return self._files.folder
 
     @cached_property
     def architecture(self) -> Architecture:
@@ -119,10 +129,10 @@ class Checkpoint:
 class Untrained(Checkpoint):
     """The same architecture and tokenizer, with the random weights that BERT starts from."""
 
-    def __init__(self, name: str, seed: int) -> None:
-        super().__init__(name)
+    def __init__(self, trained: Checkpoint, seed: int) -> None:
+        vars(self).update(vars(trained))
         self.seed = seed
-        self.revision = f"{self.revision} untrained {seed}"
+        self.revision = f"{trained.revision.partition(' untrained ')[0]} untrained {seed}"
 
     def tensor(self, name: str) -> np.ndarray:
         shape = super().tensor(name).shape

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfblm.encoders.elmo_batches import SentenceBatch, by_length, sentence_batches
 from tfblm.encoders.elmo_folder import FILES, read_config, read_vocabulary, read_weights
-from tfblm.encoders.protocol import Batch, Word
+from tfblm.encoders.protocol import Batch, Word, WordEncoder
 from tfblm.errors import InputError
 from tfblm.io.files import PathLike, sha256
 
@@ -21,14 +21,16 @@ _BATCH_CHARACTERS = 2**12
 _BATCH_STEPS = 2**11
 
 
-class ElmoEncoder:
+class ElmoEncoder(WordEncoder):
     """Layer 0 is the token vector twice, and each later one joins the two directions.
 
     Every sentence starts from a zero state, so its vectors don't depend on what came before.
     """
 
+    transient = ("_vocabularies", "_models")
+
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder)
+        self.name, self.folder = str(folder), Path(folder).absolute()
         for name in ("config.json", *FILES):
             if not (self.folder / name).is_file():
                 raise InputError(f"not a whole ELMoForManyLangs model: no {name}", self.folder)

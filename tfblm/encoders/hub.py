@@ -11,7 +11,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 from tfblm.encoders.elmo_batches import sentence_batches
 from tfblm.encoders.hub_model import HubModel, hub_cache
 from tfblm.encoders.hub_text import Reader, string_reader, token_reader
-from tfblm.encoders.protocol import Batch, View, Word
+from tfblm.encoders.protocol import Batch, SentenceEncoder, View, Word, WordEncoder
 from tfblm.errors import InputError
 from tfblm.io.records import write_record
 
@@ -27,18 +27,20 @@ class _Shape(BaseModel):
     pools_itself: bool
 
 
-class HubEncoder(HubModel):
+class HubEncoder(HubModel, SentenceEncoder, WordEncoder):
     """ELMo has three layers, of which 0 is the token vector twice. Any other model has one."""
 
-    @property
+    transient = ("loaded", "_folder", "_read", "_elmo")
+
+    @cached_property
     def depth(self) -> int:
         return self._shape.depth
 
-    @property
+    @cached_property
     def pools_itself(self) -> bool:
         return self._shape.pools_itself
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self._shape.width
 

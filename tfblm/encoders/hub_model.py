@@ -24,8 +24,9 @@ class HubModel:
     """`source` is a handle, a folder or an archive."""
 
     def __init__(self, source: PathLike) -> None:
-        self.source = str(source)
-        if not self.source.startswith(_HANDLES) and not Path(source).exists():
+        self.name = self.source = str(source)
+        self._path = Path(source).absolute()
+        if not self.source.startswith(_HANDLES) and not self._path.exists():
             raise InputError("no such file or folder", Path(source))
 
     @staticmethod
@@ -51,7 +52,7 @@ class HubModel:
         with suppress(ImportError):
             import tensorflow_text  # noqa: F401  (It registers the ops of multilingual models.)
 
-        if Path(self.source).is_dir():
+        if self._path.is_dir():
             return load_trusted(folder, tensorflow_hub.load)
         try:
             # The user chose the source, but anyone who shares the cache may have filled it.
@@ -65,7 +66,7 @@ class HubModel:
 
     @cached_property
     def _folder(self) -> Path:
-        folder = Path(self.source) if Path(self.source).is_dir() else self._unpacked()
+        folder = self._path if self._path.is_dir() else self._unpacked()
         graphs = [folder / GRAPH, *folder.glob(f"*/{GRAPH}")]
         found = [graph.parent for graph in graphs if graph.is_file()]
         if len(found) != 1 and folder not in found:
@@ -78,7 +79,7 @@ class HubModel:
     def _unpacked(self) -> Path:
         """tensorflow-hub's own download can't resume, and keeps an archive that was cut short."""
         is_handle = self.source.startswith(_HANDLES)
-        archive = Path(self.source)
+        archive = self._path
         key = hashlib.sha256(self.source.encode()).hexdigest() if is_handle else sha256(archive)
         if (hub_cache() / key).is_dir():
             return hub_cache() / key

@@ -20,7 +20,7 @@ class ModelFiles:
         self._repository, _, revision = name.partition("@")
         folder = Path(name).expanduser()
         self.is_local = folder.is_dir()
-        self.folder = folder if self.is_local else self._snapshot(revision or None)
+        self.folder = (folder if self.is_local else self._snapshot(revision or None)).absolute()
 
     def matching(self, patterns: list[str]) -> list[Path]:
         return sorted({file for pattern in patterns for file in self.folder.glob(pattern)})
@@ -30,6 +30,8 @@ class ModelFiles:
         if not self.is_local:
             from huggingface_hub import snapshot_download
 
+            if not self.folder.is_dir():  # A worker may have a Hugging Face cache of its own.
+                self.folder = self._snapshot(self.folder.name)
             # Given a commit, this asks the hub only for what its own cache lacks.
             with _asking_hub(f"{self.name} is not all downloaded"):
                 snapshot_download(

@@ -93,7 +93,7 @@ class Embeddings(_Stored):
         return self.projection(x) if self.projection else x
 
 
-class Block(_Stored):
+class TransformerBlock(_Stored):
     """One layer: (tokens, width) to the same or, with `first_only`, to (sentences, width)."""
 
     def __init__(self, checkpoint: Checkpoint, number: int, precision: str) -> None:
@@ -162,7 +162,7 @@ class Network(_Stored):
         super().__init__()
         self.heads = checkpoint.architecture.heads
         self.embeddings = Embeddings(checkpoint)
-        self.blocks = [Block(checkpoint, number, precision) for number in range(depth)]
+        self.blocks = [TransformerBlock(checkpoint, number, precision) for number in range(depth)]
 
     def call(self, ids: Any, lengths: Any, first_only: bool = False) -> Sequence[Any]:
         """The states of layers 0 to `depth`, each (tokens, width).

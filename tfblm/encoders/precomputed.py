@@ -7,26 +7,26 @@ from pathlib import Path
 
 import numpy as np
 
-from tfblm.encoders.protocol import Batch, TextError, View
+from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View
 from tfblm.errors import InputError
 from tfblm.io.files import MAX_ARRAYS, PathLike, open_bytes, require_size, sha256
 from tfblm.io.text import normalise
 
 _RECIPE = "numpy.savez(FILE, sentences=list_of_strings, vectors=array)"
-_BATCH = 2048
 _SAME = 0.02
 """Two vectors of one sentence may differ by this share of their length, as batches do."""
 
 
-class Precomputed:
+class Precomputed(SentenceEncoder):
     """`sentences` is (n,), and `vectors` is (n, width) or (n, layers, width)."""
 
     pools_itself = True
+    transient = ("_contents",)
 
     def __init__(self, path: PathLike) -> None:
-        self.path = Path(path).expanduser()
+        self.name, self.path = str(path), Path(path).expanduser()
         _, layers, self.width = self._contents[1].shape
-        self.depth = layers - 1
+        self.depth, self.path = layers - 1, self.path.absolute()
 
     @staticmethod
     def accepts(name: str) -> bool:
@@ -36,20 +36,19 @@ class Precomputed:
     def identity(self) -> str:
         return f"precomputed@{sha256(self.path)}"
 
-    def unload(self) -> None:
-        """Give up the vectors' memory, until they are needed again."""
-        vars(self).pop("_contents", None)
-
-    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
-        row_of, vectors = self._contents
+    def check(self, sentences: Sequence[str]) -> None:
+        row_of, _ = self._contents
         if missing := [sentence for sentence in sentences if sentence not in row_of]:
             others = f", nor are {len(missing) - 1:,} others" * (len(missing) > 1)
             raise TextError(
-                missing[0], f"is not in {self.path}{others}; `tfblm sentences` lists those needed"
+                missing[0], f"is not in {self.name}{others}; `tfblm sentences` lists those needed"
             )
+
+    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
+        self.check(sentences)
+        row_of, vectors = self._contents
         rows = np.array([row_of[sentence] for sentence in sentences], int)
-        for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // _BATCH):
-            yield part, vectors[rows[part, None], [view.layer for view in views]]
+        yield np.arange(len(rows)), vectors[rows[:, None], [view.layer for view in views]]
 
     @cached_property
     def _contents(self) -> tuple[dict[str, int], np.ndarray]:

@@ -1,8 +1,11 @@
 """What an encoder must offer."""
 
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from os import PathLike
+from typing import ClassVar
 
 import numpy as np
 
@@ -38,27 +41,107 @@ class Word:
     start: int
     end: int
 
-
-class Encoder(Protocol):
-    """Making one is quick: weights load on first use, so that a cached run never loads them."""
-
     @property
+    def form(self) -> str:
+        return self.text[self.start : self.end]
+
+
+class Encoder:
+    """What every encoder has. Subclass `SentenceEncoder`, `WordEncoder` or both.
+
+    A subclass sets `identity`, `width` and `depth`, as attributes or as properties.
+    Making one is quick: weights load on first use, so that a cached run never loads them.
+
+    Attributes:
+        name: What the user called it.
+        in_memory: It holds its vectors already, so they bypass the cache.
+        loading_seconds: The time spent so far on loading weights.
+        transient: Cached properties, such as weights, that `unload` and a pickle leave out.
+
+    Example:
+        >>> class Lengths(SentenceEncoder):
+        ...     identity, width, depth, pools_itself = "lengths-1", 1, 0, True
+        ...     def encode(self, sentences, views):
+        ...         yield np.arange(len(sentences)), np.float32([[[len(s)]] for s in sentences])
+        >>> tfblm.embed(["a", "bc"], encoder=Lengths()).tolist()
+        [[1.0], [2.0]]
+    """
+
+    name: str = "the encoder"
+    precision: str = "float32"
+    encodes_sentences = encodes_words = in_memory = False
+    loading_seconds = 0.0
+    transient: ClassVar[tuple[str, ...]] = ()
+
+    @cached_property
     def identity(self) -> str:
-        """Changes whenever the vectors would: it names the weights' revision and the precision."""
+        """The cache's key. It must change whenever the vectors would."""
+        raise NotImplementedError(f"{type(self).__name__} must set identity")
 
-    @property
-    def width(self) -> int: ...
+    @cached_property
+    def width(self) -> int:
+        raise NotImplementedError(f"{type(self).__name__} must set width")
 
-    @property
+    @cached_property
     def depth(self) -> int:
         """The number of the last layer."""
+        raise NotImplementedError(f"{type(self).__name__} must set depth")
 
+    @cached_property
+    def pools_itself(self) -> bool:
+        """If so it offers no choice of pooling, and its views' pooling is "own"."""
+        return False
 
-class SentenceEncoder(Encoder, Protocol):
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
-        """Every sentence once, in any order."""
+        raise InputError(f"{self.name} encodes words, not sentences")
 
-
-class WordEncoder(Encoder, Protocol):
     def encode_words(self, words: Sequence[Word]) -> Iterator[Batch]:
-        """Every word once, in any order, at each layer from 0 to `depth`."""
+        raise InputError(f"{self.name} encodes sentences, not words")
+
+    def check(self, sentences: Sequence[str]) -> None:
+        """A chance to raise `TextError` for any of the sentences, before the first is encoded."""
+
+    def unload(self) -> None:
+        """Give up the weights' memory, until they are needed again."""
+        for name in self.transient:
+            vars(self).pop(name, None)
+
+    def untrained(self, seed: int) -> "Encoder | None":
+        """A control, if there is one: this encoder with random weights drawn from `seed`."""
+        return None
+
+    def __getstate__(self) -> dict[str, object]:
+        state = {"identity": self.identity} | vars(self)
+        return {name: value for name, value in state.items() if name not in self.transient}
+
+
+class SentenceEncoder(Encoder, ABC):
+    encodes_sentences = True
+
+    @abstractmethod
+    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
+        """Yield every sentence once, in any order, as (n, views, width).
+
+        Args:
+            sentences: Normalised and distinct.
+            views: The layers and poolings to read.
+        """
+
+
+class WordEncoder(Encoder, ABC):
+    encodes_words = True
+
+    @abstractmethod
+    def encode_words(self, words: Sequence[Word]) -> Iterator[Batch]:
+        """Yield every word once, in any order, as (n, depth + 1, width).
+
+        Args:
+            words: Distinct, each in its sentence.
+        """
+
+
+TextFunction = Callable[[list[str]], object]
+"""From n texts to an array, a tensor or lists: (n, width) or (n, layers, width)."""
+
+EncoderLike = str | PathLike[str] | Encoder | TextFunction
+"""What `encoder=` takes: a model's name or path, an encoder, or a function."""

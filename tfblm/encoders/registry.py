@@ -1,11 +1,23 @@
-"""From a name to an encoder."""
+"""From a name, an object or a function to an encoder."""
 
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, cast
 
 from tfblm.encoders.checkpoint import Checkpoint
+from tfblm.encoders.function import FunctionVectors
 from tfblm.encoders.pooling import POOLINGS
-from tfblm.encoders.protocol import Encoder, SentenceEncoder, View, WordEncoder
+from tfblm.encoders.protocol import (
+    Batch,
+    Encoder,
+    EncoderLike,
+    SentenceEncoder,
+    TextFunction,
+    View,
+    Word,
+    WordEncoder,
+)
 from tfblm.encoders.torch_transformer import TorchTransformer
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError, require_choice
@@ -20,36 +32,99 @@ _OTHERS = (
 )
 
 
-def load_encoder(name: str, precision: str = "float32") -> Any:
-    """A word encoder, a sentence encoder or both. A name that no other takes is a transformer's."""
+def load_encoder(
+    encoder: EncoderLike, precision: str = "float32", texts: Iterable[str | None] = ()
+) -> Encoder:
+    """A word encoder, a sentence encoder or both.
+
+    Args:
+        encoder: A name or path; an encoder, which is used as it is; or a function.
+        precision: For a transformer that is given by its name.
+        texts: All that a function will be asked for. It is called on them now.
+    """
+    if isinstance(encoder, str | os.PathLike):
+        return _load_named(os.fspath(encoder), precision)
+    if _Adapter.is_function(encoder):
+        require_choice("precision for this encoder", precision, ["float32"])
+        return FunctionVectors(cast(TextFunction, encoder), texts)
+    return encoder if isinstance(encoder, Encoder) else _Adapter(encoder)
+
+
+def load_sentence_encoder(
+    encoder: EncoderLike, precision: str = "float32", texts: Iterable[str | None] = ()
+) -> SentenceEncoder:
+    loaded = load_encoder(encoder, precision, texts)
+    if not loaded.encodes_sentences:
+        raise InputError(f"{loaded.name} encodes words, not sentences")
+    return cast(SentenceEncoder, loaded)
+
+
+def load_word_encoder(
+    encoder: EncoderLike, precision: str = "float32", words: Iterable[Word] = ()
+) -> WordEncoder:
+    """A function is given each word's form, without its sentence."""
+    loaded = load_encoder(encoder, precision, (word.form for word in words))
+    if not loaded.encodes_words:
+        raise InputError(f"{loaded.name} encodes sentences, not words")
+    return cast(WordEncoder, loaded)
+
+
+def _load_named(name: str, precision: str) -> Encoder:
+    """A name that no other kind takes is a transformer's."""
     for kind in (resolve_name(f"tfblm.encoders.{path}") for path in _OTHERS):
         if kind.accepts(name):
             require_choice("precision for this encoder", precision, ["float32"])
-            return kind(name)
-    return (TorchTransformer if Checkpoint(name).beyond_keras else Transformer)(name, precision)
+            encoder = load_encoder(kind(name))
+            encoder.name = name
+            return encoder
+    needs_torch = Checkpoint(name).unsupported_setting
+    return (TorchTransformer if needs_torch else Transformer)(name, precision)
 
 
-def load_sentence_encoder(name: str, precision: str = "float32") -> SentenceEncoder:
-    encoder = load_encoder(name, precision)
-    if not hasattr(encoder, "encode"):
-        raise InputError(f"{name} encodes words, not sentences")
-    return encoder
+class _Adapter(Encoder):
+    """An object without the base class. Only here are an encoder's abilities looked for."""
 
+    def __init__(self, inner: Any) -> None:
+        self._inner, self.name = inner, str(getattr(inner, "name", type(inner).__name__))
+        self.encodes_sentences = hasattr(inner, "encode")
+        self.encodes_words = hasattr(inner, "encode_words")
+        if isinstance(inner, type):
+            raise InputError(f"the encoder {inner.__name__} is a class; pass an instance of it")
+        if lacking := [key for key in ("identity", "width", "depth") if not hasattr(inner, key)]:
+            raise InputError(
+                f"an object of type {type(inner).__name__} is not an encoder, since it has no "
+                f"{lacking[0]}; pass a model's name or path, or a function from a list of strings "
+                "to an array" + ", such as model.encode" * self.encodes_sentences
+            )
+        self.identity, self.width, self.depth = inner.identity, inner.width, inner.depth
+        self.pools_itself = getattr(inner, "pools_itself", False)
 
-def load_word_encoder(name: str, precision: str = "float32") -> WordEncoder:
-    encoder = load_encoder(name, precision)
-    if not hasattr(encoder, "encode_words"):
-        raise InputError(f"{name} encodes sentences, not words")
-    return encoder
+    @staticmethod
+    def is_function(thing: object) -> bool:
+        """A SentenceTransformer can be called too, but not on strings."""
+        is_model = isinstance(thing, type) or any(
+            hasattr(thing, method) for method in ("encode", "encode_words")
+        )
+        return callable(thing) and not is_model
+
+    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
+        return getattr(self._inner, "encode", super().encode)(sentences, views)
+
+    def encode_words(self, words: Sequence[Word]) -> Iterator[Batch]:
+        return getattr(self._inner, "encode_words", super().encode_words)(words)
+
+    def unload(self) -> None:
+        getattr(self._inner, "unload", super().unload)()
+
+    def untrained(self, seed: int) -> Encoder | None:
+        twin = getattr(self._inner, "untrained", super().untrained)(seed)
+        return None if twin is None else load_encoder(twin)
 
 
 def view_of(encoder: Encoder, layer: int | None, pooling: str) -> View:
-    """No `layer` means the last, and a negative one counts from the end.
-
-    An encoder whose `pools_itself` is true offers no choice, and its views' pooling is "own".
-    """
+    """No `layer` means the last, and a negative one counts from the end."""
     require_choice("pooling", pooling, POOLINGS)
-    pooling = "own" if getattr(encoder, "pools_itself", False) else pooling
+    pooling = "own" if load_encoder(encoder).pools_itself else pooling
     layers = range(encoder.depth + 1)
     try:
         return View(layers[-1 if layer is None else layer], pooling)

@@ -3,53 +3,221 @@
 Each encoder and view has a folder of shards. A shard is an .npz file of `keys`, a hash for each
 text, and their `vectors`. It appears by a rename and never changes, so a kill loses only unsaved
 work and writers need no lock. One that fails its checksum is passed over.
+
+A vector's last bits depend on its batch. So the missing texts are cut into shards by a fixed rule,
+and each is encoded by itself and saved whole: stopped or shared out, the work ends the same.
 """
 
 import hashlib
+import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import cast
 from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from tfblm.backend.arrays import new_table
-from tfblm.encoders.protocol import Batch, SentenceEncoder, View, Word, WordEncoder
+from tfblm.encoders.protocol import Encoder, View, Word
+from tfblm.encoders.registry import load_encoder
+from tfblm.errors import InputError
 from tfblm.io.files import cache_folder
 from tfblm.io.progress import progress
 from tfblm.io.text import normalise
 from tfblm.io.writing import atomic, warn_of_cache
 
 FORMAT = 1
-SHARD_ROWS = 512
+SHARD_ROWS = 1024
+"""A shard ends at so many sentences, or sooner once it has `SHARD_WORDS` of their words."""
+SHARD_WORDS = 4096
 
 _DAMAGE = (OSError, EOFError, LookupError, TypeError, ValueError, RuntimeError, BadZipFile)
 
 
+@dataclass(frozen=True)
+class Shard:
+    """Texts that are encoded together. `lacking`, (texts, views), says what the cache needs."""
+
+    items: list[str | Word]
+    keys: np.ndarray
+    lacking: np.ndarray
+
+
+ShardMap = Callable[[Callable[[Shard], None], list[Shard]], object]
+"""`map_(job, shards)` runs `job(shard)` for each, in any order and in any process."""
+
+
 def embed_sentences(
-    encoder: SentenceEncoder, sentences: Sequence[str | None], views: Sequence[View]
+    encoder: Encoder, sentences: Sequence[str | None], views: Sequence[View]
 ) -> np.ndarray:
     """(sentences, views, width). Only distinct sentences that the cache lacks are encoded.
 
     None stands for a sentence that is not needed, whose row is left at zero.
     """
-    texts: list[Any] = [sentence and normalise(sentence) for sentence in sentences]
-    folders = [_folder(f"{encoder.identity} {view.layer} {view.pooling}") for view in views]
-    return _cached(
-        texts, folders, encoder.width, lambda rows: encoder.encode([texts[r] for r in rows], views)
-    )
+    return _Job(load_encoder(encoder), views).embed([s and normalise(s) for s in sentences])
 
 
-def embed_words(encoder: WordEncoder, words: Sequence[Word]) -> np.ndarray:
+def embed_words(encoder: Encoder, words: Sequence[Word]) -> np.ndarray:
     """(words, depth + 1, width), cached like sentences."""
-    texts = ["\n".join(map(str, (w.position, w.start, w.end, w.text, *w.tokens))) for w in words]
-    folders = [_folder(f"{encoder.identity} {layer} word") for layer in range(encoder.depth + 1)]
-    return _cached(
-        texts, folders, encoder.width, lambda rows: encoder.encode_words([words[r] for r in rows])
-    )
+    return _Job(load_encoder(encoder), None).embed(words)
+
+
+def fill_sentences(
+    encoder: Encoder,
+    sentences: Sequence[str | None],
+    views: Sequence[View],
+    map_: ShardMap | None = None,
+) -> None:
+    """Cache what `embed_sentences` would, holding a shard at a time. `map_` shares the work out."""
+    _Job(load_encoder(encoder), views).fill([s and normalise(s) for s in sentences], map_)
+
+
+def fill_words(encoder: Encoder, words: Sequence[Word], map_: ShardMap | None = None) -> None:
+    """Cache what `embed_words` would, as `fill_sentences` does."""
+    _Job(load_encoder(encoder), None).fill(words, map_)
+
+
+class _Job:
+    """An encoder and its folders in the cache. No `views` means words, at every layer."""
+
+    def __init__(self, encoder: Encoder, views: Sequence[View] | None) -> None:
+        self.encoder, self.views = encoder, views
+        every = [View(n, "word") for n in range(encoder.depth + 1)] if views is None else views
+        self.folders = [_folder(f"{encoder.identity} {v.layer} {v.pooling}") for v in every]
+        self.id, self.saving, self.saved = uuid.uuid4(), not encoder.in_memory, 0
+
+    def embed(self, items: Sequence[str | Word | None]) -> np.ndarray:
+        table = new_table(len(items), len(self.folders), self.encoder.width)
+        first, shards = self._plan(items, table)
+        self._run(shards, table)
+        repeats = [r for r, item in enumerate(items) if item is not None and first[r] != r]
+        table[repeats] = table[first[repeats]]
+        return table
+
+    def fill(self, items: Sequence[str | Word | None], map_: ShardMap | None) -> None:
+        shards = self._plan(items, None)[1] if self.saving else []
+        if map_ is None:
+            self._run(shards, None)
+        elif shards:
+            map_(self, [shard for _, shard in shards])
+
+    def __call__(self, shard: Shard) -> None:
+        # One shard already keeps every core busy, and a tokenizer can't be shared by threads.
+        with _worker_lock:
+            if self.saving:
+                self._encode(shard, lambda count: None)
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A worker is sent the job with each shard. Its copies share one state, and one model."""
+        global _worker_state
+        if _worker_state.get("id") != state["id"]:
+            _worker_state = dict(state)
+        self.__dict__ = _worker_state
+
+    def _plan(
+        self, items: Sequence[str | Word | None], table: np.ndarray | None
+    ) -> tuple[np.ndarray, list[tuple[list[int], Shard]]]:
+        """Read the cache into `table`. Gives each item's first row, and the shards, with rows."""
+        keys = np.array([b"" if item is None else _key(item) for item in items], "S32")
+        distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        lacking = np.zeros((len(items), len(self.folders)), bool)
+        for i, folder in enumerate(self.folders):
+            lacking[first, i] = distinct != b""
+            stored = () if self.encoder.in_memory else _load(folder, distinct, self.encoder.width)
+            for places, vectors in stored:
+                lacking[first[places], i] = False
+                if table is not None:
+                    table[first[places], i] = vectors
+        missing = {r: cast(str | Word, items[r]) for r in np.flatnonzero(lacking.any(1)).tolist()}
+        if missing and self.views is not None:
+            self.encoder.check(cast(list[str], list(missing.values())))
+        return first[inverse], [
+            (rows, Shard([missing[row] for row in rows], keys[rows], lacking[rows]))
+            for rows in _cut(missing, keys, lacking)
+        ]
+
+    def _run(self, shards: list[tuple[list[int], Shard]], table: np.ndarray | None) -> None:
+        try:
+            with progress("Encoding", sum(len(rows) for rows, _ in shards), "texts") as advance:
+                for rows, shard in shards:
+                    if table is not None:
+                        # A stored view stays: encoded in another batch, it would round differently.
+                        vectors = self._encode(shard, advance)
+                        table[rows] = np.where(shard.lacking[..., None], vectors, table[rows])
+                    elif self.saving:
+                        self._encode(shard, advance)
+        except BaseException as error:
+            if count := self.saved:
+                error.add_note(f"{count:,} texts were encoded, and are kept in {cache_folder()}.")
+            raise
+
+    def _encode(self, shard: Shard, advance: Callable[[int], object]) -> np.ndarray:
+        """Encode and save a shard, (texts, views, width)."""
+        vectors = np.empty((*shard.lacking.shape, self.encoder.width), np.float32)
+        done = np.zeros(len(vectors), bool)
+        for positions, batch in (
+            self.encoder.encode_words(cast(list[Word], shard.items))
+            if self.views is None
+            else self.encoder.encode(cast(list[str], shard.items), self.views)
+        ):
+            vectors[positions], done[positions] = batch, True
+            advance(len(positions))
+        if not done.all():
+            raise InputError(
+                f"{self.encoder.name} gave no vector for {shard.items[done.argmin()]!r}"
+            )
+        if self.saving:
+            self._save(shard, vectors)
+        return vectors
+
+    def _save(self, shard: Shard, vectors: np.ndarray) -> None:
+        try:
+            for i, folder in enumerate(self.folders):
+                if (new := shard.lacking[:, i]).any() and folder not in self.folders[i + 1 :]:
+                    with atomic(folder / f"{uuid.uuid4().hex}.npz") as draft:
+                        np.savez(draft, keys=shard.keys[new], vectors=vectors[new, i])
+            self.saved += len(vectors)
+        except OSError as error:
+            warn_of_cache(cache_folder(), error)
+            self.saving = False
+
+
+_worker_lock = threading.Lock()
+_worker_state: dict[str, object] = {}
+
+
+def _cut(
+    missing: dict[int, str | Word], keys: np.ndarray, lacking: np.ndarray
+) -> Iterator[list[int]]:
+    """Rows in shards, longest sentences first. Without some shards, the rest are cut as before.
+
+    Views are saved in order, and a shard's texts all lack the same last view. So one file completes
+    them all, and a shard that was saved in part is still missing as a whole.
+    """
+    last = lacking.shape[1] - lacking[:, ::-1].argmax(axis=1)
+    text = {row: item if isinstance(item, str) else item.text for row, item in missing.items()}
+    order = sorted(missing, key=lambda row: (last[row], -len(text[row]), text[row], keys[row]))
+    for _, alike in groupby(order, last.item):
+        rows: list[int] = []
+        sentences = 0
+        for _, together in groupby(alike, text.get):
+            if sentences == SHARD_ROWS or len(rows) >= SHARD_WORDS:
+                yield rows
+                rows, sentences = [], 0
+            rows += together
+            sentences += 1
+        yield rows
+
+
+def _key(item: str | Word) -> bytes:
+    if isinstance(item, Word):
+        item = "\n".join(map(str, (item.position, item.start, item.end, item.text, *item.tokens)))
+    return _digest(item)
 
 
 def _digest(text: str) -> bytes:
@@ -57,72 +225,11 @@ def _digest(text: str) -> bytes:
 
 
 def _folder(settings: str) -> Path:
-    return cache_folder() / f"embeddings-v{FORMAT}" / _digest(settings).decode()
+    return cache_folder().absolute() / f"embeddings-v{FORMAT}" / _digest(settings).decode()
 
 
-def _cached(
-    texts: Sequence[str | None],
-    folders: Sequence[Path],
-    width: int,
-    encode: Callable[[np.ndarray], Iterator[Batch]],
-) -> np.ndarray:
-    keys = np.array([b"" if text is None else _digest(text) for text in texts], "S32")
-    distinct, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    table = new_table(len(texts), len(folders), width)
-    found = [_load(folder, distinct, first, table[:, i]) for i, folder in enumerate(folders)]
-    stored = np.stack(found, axis=1)[inverse] | (keys == b"")[:, None]
-    missing = np.sort(first[~stored[first].all(axis=1)])
-    if len(missing):
-        batches = encode(missing)
-        with (
-            _Shards(folders, keys, table) as shards,
-            progress("Encoding", len(missing), "texts") as advance,
-        ):
-            for positions, vectors in batches:
-                # A stored view stays: encoded in another batch, it would round differently.
-                rows = missing[positions]
-                table[rows] = np.where(stored[rows, :, None], table[rows], vectors)
-                shards.add(rows)
-                advance(len(positions))
-    repeats = np.flatnonzero((first[inverse] != np.arange(len(texts))) & (keys != b""))
-    table[repeats] = table[first[inverse[repeats]]]
-    return table
-
-
-class _Shards(AbstractContextManager["_Shards"]):
-    """Saves rows of the table as they are finished, and the last ones however the work ends."""
-
-    def __init__(self, folders: Sequence[Path], keys: np.ndarray, table: np.ndarray) -> None:
-        self.folders, self.keys, self.table = folders, keys, table
-        self.waiting: list[int] = []
-        self.saved, self.writable = 0, True
-
-    def add(self, rows: np.ndarray) -> None:
-        self.waiting.extend(rows)
-        if len(self.waiting) >= SHARD_ROWS:
-            self._save()
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        self._save()
-        if error and self.saved:
-            error.add_note(f"{self.saved:,} texts were encoded, and are kept in {cache_folder()}.")
-
-    def _save(self) -> None:
-        if self.waiting and self.writable:
-            try:
-                for i, folder in enumerate(self.folders):
-                    with atomic(folder / f"{uuid.uuid4().hex}.npz") as draft:
-                        rows = self.waiting
-                        np.savez(draft, keys=self.keys[rows], vectors=self.table[rows, i])
-                self.saved += len(self.waiting)
-            except OSError as error:
-                warn_of_cache(cache_folder(), error)
-                self.writable = False
-        self.waiting = []
-
-
-def _load(folder: Path, keys: np.ndarray, rows: np.ndarray, table: np.ndarray) -> np.ndarray:
-    """Copy the vector of each of the sorted `keys` to its row of `table`. Says which were found."""
+def _load(folder: Path, keys: np.ndarray, width: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Places in the sorted `keys`, and their vectors, a file at a time."""
     found = np.zeros(len(keys), bool)
     # The oldest copy of a vector wins, so that a later writer changes no result.
     shards = []
@@ -133,7 +240,6 @@ def _load(folder: Path, keys: np.ndarray, rows: np.ndarray, table: np.ndarray) -
             stored = shard["keys"]
             places = np.searchsorted(keys, stored).clip(max=len(keys) - 1)
             new = (keys[places] == stored) & ~found[places]
-            if new.any() and (vectors := shard["vectors"]).shape == (len(new), table.shape[1]):
-                table[rows[places[new]]] = vectors[new]
+            if new.any() and (vectors := shard["vectors"]).shape == (len(new), width):
+                yield places[new], vectors[new].astype(np.float32, copy=False)
                 found[places[new]] = True
-    return found

@@ -13,7 +13,7 @@ from safetensors import SafetensorError
 
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.pooling import average
-from tfblm.encoders.protocol import Batch, TextError, View
+from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View
 from tfblm.encoders.transformer import PRECISIONS
 from tfblm.errors import InputError, first_line, require_choice
 
@@ -21,15 +21,17 @@ _BATCH_TOKENS = 1024
 _LOADING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, SafetensorError, pickle.PickleError)
 
 
-class TorchTransformer:
+class TorchTransformer(SentenceEncoder):
     """Code that comes with a model is never run. Of an encoder-decoder, the encoder is read."""
+
+    transient = ("_model",)
 
     def __init__(self, name: str, precision: str = "float32") -> None:
         require_choice("precision", precision, PRECISIONS)
-        self.checkpoint, self.precision = Checkpoint(name), precision
+        self.name, self.checkpoint, self.precision = name, Checkpoint(name), precision
         if not find_spec("torch"):
             raise InputError(
-                f"{name} needs PyTorch, since its {self.checkpoint.beyond_keras}: "
+                f"{name} needs PyTorch, since its {self.checkpoint.unsupported_setting}: "
                 "pip install 'tfblm[torch]'"
             )
         from transformers import CONFIG_MAPPING, AutoConfig
@@ -47,9 +49,8 @@ class TorchTransformer:
             self.depth: int = self._config.num_hidden_layers
         except (AttributeError, ValueError) as error:
             raise self._unusable(error) from None
-        self.loading_seconds = 0.0
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return f"torch@{self.checkpoint.revision} {self.precision}"
 

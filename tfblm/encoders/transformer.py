@@ -1,11 +1,13 @@
 """Sentence and word vectors from a BERT-family model."""
 
+import copy
 import gc
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cached_property
 from math import ceil
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 
 from tfblm.encoders.checkpoint import Checkpoint, Untrained
 from tfblm.encoders.pooling import average, reads_only_first
-from tfblm.encoders.protocol import Batch, TextError, View, Word
+from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View, Word, WordEncoder
 from tfblm.errors import require_choice
 
 PRECISIONS = ("float32", "bfloat16")
@@ -22,33 +24,31 @@ _BATCH_TOKENS = 2048
 _TOKENIZE_AT_ONCE = 4096
 
 
-class Transformer:
+class Transformer(SentenceEncoder, WordEncoder):
     """BERT, DistilBERT, RoBERTa, XLM-R, CamemBERT or ELECTRA, from safetensors."""
+
+    transient = ("_graphs",)
 
     def __init__(self, name: str, precision: str = "float32") -> None:
         require_choice("precision", precision, PRECISIONS)
         self.checkpoint = Checkpoint(name)
-        self.precision = precision
+        self.name, self.precision = name, precision
         self.width = self.checkpoint.architecture.width
         self.depth = self.checkpoint.architecture.depth
-        self.loading_seconds = 0.0
-        self._graph: Any = None
-        self._traced: tuple[tuple[int, ...], bool] | None = None
 
-    @property
+    @cached_property
     def identity(self) -> str:
         return f"transformer@{self.checkpoint.revision} {self.precision}"
 
     def unload(self) -> None:
-        """Give up the weights' memory, until they are needed again."""
-        if self._graph:
-            self._traced = self._graph = None
+        if self._graphs:
+            super().unload()
             gc.collect()
 
     def untrained(self, seed: int) -> "Transformer":
-        """A control: this encoder as it was before it read any text."""
-        twin = Transformer(self.checkpoint.name, self.precision)
-        twin.checkpoint = Untrained(self.checkpoint.name, seed)
+        twin = copy.copy(self)
+        twin.checkpoint, twin.loading_seconds = Untrained(self.checkpoint, seed), 0.0
+        del twin.identity
         return twin
 
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
@@ -86,6 +86,11 @@ class Transformer:
             vectors = [layers[start + pieces[p]].mean(axis=0) for p, start in found]
             yield np.array(found)[:, 0], np.stack(vectors)
 
+    @cached_property
+    def _graphs(self) -> dict[tuple[tuple[int, ...], bool], Callable[..., Any]]:
+        """At most one, since each holds the weights: that of the layers last asked for."""
+        return {}
+
     @contextmanager
     def _loading(self) -> Iterator[None]:
         start = time.perf_counter()
@@ -107,11 +112,11 @@ class Transformer:
         self, ids: Sequence[Sequence[int]], layers: tuple[int, ...], first_only: bool
     ) -> Iterator[tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]]:
         """For each batch: its sentences, where each starts, and each layer's (tokens, width)."""
-        if self._traced != (layers, first_only):
+        if (key := (layers, first_only)) not in self._graphs:
             with self._loading():
-                self._graph = _trace(self.checkpoint, self.precision, layers, first_only)
-            self._traced = (layers, first_only)
-        graph, lengths = self._graph, np.array([len(row) for row in ids], "int32")
+                self.unload()
+                self._graphs[key] = _trace(self.checkpoint, self.precision, *key)
+        graph, lengths = self._graphs[key], np.array([len(row) for row in ids], "int32")
 
         def run(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[int, np.ndarray]]:
             tokens = np.concatenate([ids[row] for row in rows], dtype="int32")
@@ -130,7 +135,7 @@ class Transformer:
 
 def _trace(
     checkpoint: Checkpoint, precision: str, layers: tuple[int, ...], first_only: bool
-) -> Any:
+) -> Callable[..., Any]:
     """One graph for batches of every shape."""
     from tfblm.backend import tensorflow as tf
     from tfblm.encoders.network import Network
@@ -159,5 +164,5 @@ def _batches(lengths: np.ndarray) -> list[np.ndarray]:
 def _pieces(word: Word, offsets: Sequence[tuple[int, int]]) -> np.ndarray:
     pieces = [i for i, (start, end) in enumerate(offsets) if start < word.end and end > word.start]
     if not pieces:
-        raise TextError(word.text, f"has no token for {word.text[word.start : word.end]!r}")
+        raise TextError(word.text, f"has no token for {word.form!r}")
     return np.array(pieces)
