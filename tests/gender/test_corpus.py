@@ -3,6 +3,7 @@ import tracemalloc
 from collections import Counter
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 from tfblm.errors import InputError
 from tfblm.gender import corpus
 from tfblm.gender.corpus import find_corpus, prepare_corpus, read_corpus, tokenise
-from tfblm.gender.variants import variants_for
+from tfblm.gender.corpus_vectors import FastTextSettings, corpus_vectors
+from tfblm.gender.variants import Variant, variants_for
+from tfblm.io.files import cache_folder, sha256
 
 TEXT = "Ett hus, två hästar.\n\n»Är det e-post?» – null\n"
 WORDS = [["ett", "hus", "två", "hästar"], ["är", "det", "e-post", "null"]]
@@ -99,6 +102,53 @@ def test_preparation_keeps_every_line_and_mixes_the_sources():
     lines = Path("out").read_text().splitlines()
     for half in (lines[:640], lines[640:]):
         assert Counter(half) == {"lång text": 320, "kort": 320}
+
+
+def test_a_text_column_is_prepared_as_its_lines_in_a_file_are():
+    Path("a.txt").write_text(TEXT + "1914\n", encoding="utf-8")
+    prepare_corpus(find_corpus("a.txt"), Path("expected"))
+    frame = pd.DataFrame({"id": [7, 8, 9], "Text": [TEXT, None, 1914]})
+    for table in (frame, frame.to_dict("records")):
+        prepare_corpus(find_corpus(table), Path("out"))
+        assert Path("out").read_bytes() == Path("expected").read_bytes()
+    both = find_corpus([frame, "a.txt", frame[["Text"]]])
+    assert both.files == [Path("<DataFrame 1>"), Path("a.txt"), Path("<DataFrame 2>")]
+    first, file, second = both.checksums.values()
+    assert first == second != file == sha256(Path("a.txt"))
+    with pytest.raises(InputError, match=r"<DataFrame>: .*the column text"):
+        find_corpus(frame[["id"]])
+
+
+@pytest.fixture
+def train(monkeypatch):
+    from gensim.models import FastText
+
+    monkeypatch.setattr("gensim.models.FastText", lambda **options: FastText(bucket=99, **options))
+    settings = FastTextSettings(dimensions=4, epochs=1, min_count=1, seed=0, workers=1)
+    return lambda found: dict(corpus_vectors(found, {"raw": Variant()}, settings))["raw"]
+
+
+def test_cached_vectors_keep_their_place_and_know_their_checksum(train):
+    Path("a.txt").write_bytes(b"ett hus\n")
+    Path("b.txt").write_bytes(b"en bil\n")
+    first, again = train(find_corpus(["a.txt", "b.txt"])), train(find_corpus(["b.txt", "a.txt"]))
+    assert (first.cached, again.cached) == (False, True)
+    assert first.checksum == again.checksum == sha256(first.path)
+    place = "fasttext/v1/5d68661f7a22f619466ef11c/9fa34b89fe74ec80ae1a2bf3.npz"
+    assert first.path == cache_folder() / place
+    assert [train(find_corpus([{"text": "ett hus"}])).cached for _ in range(2)] == [False, True]
+
+
+def test_nothing_is_cached_under_the_hash_of_other_text(train):
+    Path("a.txt").write_text("ett hus\n")
+    rows = [{"text": "ett hus"}]
+    in_a_file, in_memory = find_corpus("a.txt"), find_corpus(rows)
+    Path("a.txt").write_text("en bil\n")
+    rows[0]["text"] = "en bil"
+    with pytest.raises(InputError, match=r"a\.txt: changed since"):
+        train(in_a_file)
+    assert not list(cache_folder().rglob("*.npz"))
+    assert set(train(in_memory).rows) == {"ett", "hus"}
 
 
 def test_memory_does_not_grow_with_a_dumps_pages():

@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from tfblm import InputError
-from tfblm.encoders.word_vectors import load_vectors
+from tfblm.encoders.word_vectors import listed_words, load_vectors, vectors_checksum
 
 
 def load(content, *words):
@@ -79,6 +79,58 @@ def test_a_few_words_cut_inside_a_character_are_passed_over():
 def test_damage_is_named(content, message):
     with pytest.raises(InputError, match=message):
         load(content, "hus")
+
+
+def keyed(mapping):
+    vectors = KeyedVectors(2)
+    vectors.add_vectors(list(mapping), list(mapping.values()))
+    return vectors
+
+
+@given(st.lists(st.text("aAåÅ\u030a’'", min_size=1, max_size=2), min_size=1, unique=True))
+def test_vectors_in_memory_are_looked_up_as_in_their_file(words):
+    mapping = {word: [row, 2 * row] for row, word in enumerate(words)}
+    asked = ["missing", *words, *map(str.swapcase, words)]
+    expected = load("".join(f"{word} {x} {y}\n" for word, (x, y) in mapping.items()), *asked)
+    for source in (mapping, keyed(mapping)):
+        loaded = load_vectors(source, asked)
+        np.testing.assert_array_equal(loaded.vectors, expected.vectors, strict=True)
+        np.testing.assert_array_equal(loaded.found, expected.found)
+        assert list(listed_words(source)) == list(listed_words("a.vec"))
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ({}, "<mapping>: holds no vectors"),
+        ({"bil": [1, 2], "hus": [1]}, "<mapping>: the vector of 'hus' is not 2 numbers"),
+        ({"hus": "one two"}, "'hus' is not 1 to 16384 numbers"),
+        ({"hus": [[1, 2]]}, "'hus' is not 1 to"),
+        ({"hus": 1.0}, "'hus' is not 1 to"),
+        ({"hus": [1e99, 2]}, "'hus' holds NaN or infinity"),
+        (keyed({"hus": [np.nan, 2]}), "<KeyedVectors>: the vector of 'hus' holds NaN"),
+        (np.eye(2), "a mapping from word to vector or gensim's KeyedVectors, not ndarray"),
+    ],
+)
+def test_bad_vectors_in_memory_are_named(source, message):
+    with pytest.raises(InputError, match=message):
+        load_vectors(source, ["hus"])
+
+
+def test_the_checksum_of_vectors_follows_their_words_and_numbers_alone():
+    mapping = {"hus": [1, 2], "bil": np.array([0.1, 4])}
+    assert vectors_checksum(mapping) == vectors_checksum(keyed(mapping))
+    others = [mapping | {"hus": [1, 3]}, {"hem": [1, 2], "bil": [0.1, 4]}, {"hus": [1, 2]}]
+    assert len(set(map(vectors_checksum, [mapping, *others]))) == 4
+
+
+def test_a_fasttext_model_in_memory_covers_unseen_words_as_its_file_does(fasttext):
+    words, model = ["huset", "Huset", "husen"], load_facebook_vectors(str(fasttext))
+    expected = load_vectors(fasttext, words).vectors
+    np.testing.assert_allclose(load_vectors(model, words).vectors, expected, atol=1e-7)
+    before = vectors_checksum(model)
+    model.vectors_ngrams[0] += 1
+    assert vectors_checksum(model) != before
 
 
 @pytest.fixture

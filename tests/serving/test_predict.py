@@ -1,9 +1,11 @@
 import json
 import random
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import tfblm
@@ -70,6 +72,35 @@ def test_words_are_found_as_in_training_and_others_flagged(cli, work, gender_exp
     np.testing.assert_allclose(
         [r.scores for r in rows], [name["scores"], noun["scores"]], atol=1e-6
     )
+
+
+def test_problems_in_memory_get_their_files_answers(data, blm_export):
+    model, frame = blm_export("vae"), pd.read_csv(data)
+    expected = tfblm.predict(model, data).predictions
+    for table, name in ((frame, "<DataFrame>"), (frame[HEADER[:7]].to_dict("records"), "<list>")):
+        found = tfblm.predict(model, table).predictions
+        assert found == [replace(one, file=Path(name)) for one in expected]
+    frame.loc[1, "Sent_1"] = "a " * 300
+    with pytest.raises(tfblm.InputError, match=r"^<DataFrame>, row 1 \(line 3\): "):
+        tfblm.predict(model, frame)
+
+
+def test_words_and_vectors_in_memory_get_their_files_answers(gender_export):
+    words, vectors = ["Hus", "", "dae\u03012 ", "null"], np.eye(12)[:3]
+    Path("words.txt").write_text("\n".join(words), encoding="utf-8")
+    np.save("vectors.npy", vectors)
+    for given in (words, np.array(words), pd.Series(words)):
+        assert tfblm.predict(gender_export, given) == tfblm.predict(gender_export, "words.txt")
+    for given in (vectors, vectors.tolist()):
+        assert tfblm.predict(gender_export, given) == tfblm.predict(gender_export, "vectors.npy")
+    for given, message in [
+        ([], "<list>: no words"),
+        (["hus", None], "<list>: row 1 is None, not a word"),
+        (vectors[0], r"<array>: the shape is \(12,\)"),
+        ([["hus", "bil"]], "<array>: not a NumPy array of numbers, nor a list of words"),
+    ]:
+        with pytest.raises(tfblm.InputError, match=message):
+            tfblm.predict(gender_export, given)
 
 
 def same_as_stored(found, rows):

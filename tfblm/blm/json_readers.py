@@ -10,6 +10,8 @@ from tfblm.blm.cells import marks
 from tfblm.blm.problems import Record
 from tfblm.errors import InputError
 from tfblm.io.files import parse_json, read_json, read_lines
+from tfblm.io.sources import MemoryTable, Readable, path_of
+from tfblm.io.tables import column_name
 from tfblm.io.text import normalise
 
 ARRAYS = ("x.json", "y.json", "truth_bool.json", "labels.json")
@@ -28,18 +30,31 @@ _SENTENCES: TypeAdapter[Any] = TypeAdapter(list[list[str]])
 _MARKS: TypeAdapter[Any] = TypeAdapter(list[list[str | bool | int | float]])
 
 
-def read_objects(path: Path) -> Iterator[Record]:
+def is_genbench(table: MemoryTable) -> bool:
+    return "target_options" in map(column_name, table.columns)
+
+
+def read_objects(source: Readable) -> Iterator[Record]:
     """`input` is the context, joined by </s>. `target` is the right option, or its index."""
-    for line, text in read_lines(path):
-        if text.strip():
-            item = _checked(_LINE, parse_json(text, path, line), path, line)
-            options, target = item.target_options, normalise(str(item.target))
-            right = [
-                str(i) == target or (isinstance(item.target, str) and normalise(option) == target)
-                for i, option in enumerate(options)
-            ]
-            context = item.input.strip().removesuffix("</s>").split("</s>")
-            yield Record(path, line, context, options, right, [""] * len(options))
+    path = path_of(source)
+    for line, value in _objects(source):
+        item = _checked(_LINE, value, path, line)
+        options, target = item.target_options, normalise(str(item.target))
+        right = [
+            str(i) == target or (isinstance(item.target, str) and normalise(option) == target)
+            for i, option in enumerate(options)
+        ]
+        context = item.input.strip().removesuffix("</s>").split("</s>")
+        yield Record(path, line, context, options, right, [""] * len(options))
+
+
+def _objects(source: Readable) -> Iterator[tuple[int, object]]:
+    if isinstance(source, Path):
+        lines = read_lines(source)
+        return ((line, parse_json(text, source, line)) for line, text in lines if text.strip())
+    keys = list(map(column_name, source.columns))
+    items = ({k: v for k, v in zip(keys, row, strict=True) if v != ""} for row in source.rows)
+    return ((line, item) for line, item in enumerate(items, source.first_line) if item)
 
 
 def read_arrays(files: dict[str, Path]) -> Iterator[Record]:

@@ -1,7 +1,7 @@
 """BLM problems, as indices into one list of distinct sentences."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from itertools import compress
 from pathlib import Path
@@ -48,7 +48,8 @@ class Problems:
     `answer` is a column of `candidates`, and `kinds` names each candidate's error. `merged` counts
     the repeated candidates that were dropped. `templates` has each candidate's grammatical form,
     and `pattern` the context's, joined; they label plots, and no probe sees them. These two,
-    `family` and `part` are "" where the file is silent.
+    `family` and `part` are "" where the file is silent. `checksums` has the SHA-256 of each file,
+    or of the table in memory, as it was when read.
     """
 
     sentences: tuple[str, ...]
@@ -63,6 +64,7 @@ class Problems:
     part: np.ndarray
     file: np.ndarray
     line: np.ndarray
+    checksums: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.answer)
@@ -89,7 +91,7 @@ class Problems:
         return self.file[row], int(self.line[row])
 
 
-_ARRAYS = [field.name for field in fields(Problems)[1:]]
+_ARRAYS = [column.name for column in fields(Problems) if column.type is np.ndarray]
 
 
 def from_records(records: Iterable[Record]) -> Problems:
@@ -203,4 +205,5 @@ def join(sets: Sequence[Problems]) -> Problems:
             )
         )
     arrays = {name: np.concatenate([getattr(p, name) for p in aligned]) for name in _ARRAYS}
-    return Problems(tuple(index), **arrays)
+    checksums = {name: digest for p in sets for name, digest in p.checksums.items()}
+    return Problems(tuple(index), checksums=checksums, **arrays)

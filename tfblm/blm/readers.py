@@ -1,19 +1,20 @@
-"""BLM problems from a file or a folder, in any of the published forms."""
+"""BLM problems from a file, a folder or a table in memory, in any of the published forms."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from tfblm.blm.cells import PARTS, TRAIN
-from tfblm.blm.json_readers import ARRAYS, read_arrays, read_objects
+from tfblm.blm.json_readers import ARRAYS, is_genbench, read_arrays, read_objects
 from tfblm.blm.problems import Problems, Record, from_records
 from tfblm.blm.table_reader import read_rows
 from tfblm.errors import InputError
 from tfblm.io import tables
 from tfblm.io.files import PathLike, find_files, format_of, unpacked_name
+from tfblm.io.sources import Data, MemoryTable, Readable, as_readable, checksummed, is_path, path_of
 
 _LINES = (".jsonl", ".ndjson")
 
@@ -31,10 +32,25 @@ def data_files(data: PathLike) -> list[Path]:
     return files
 
 
-def read_problems(data: PathLike) -> Problems:
-    """Read a file, or every BLM file below a folder."""
-    problems = from_records(read_records(data_files(data)))
-    if Path(data).is_dir():
+def problem_sources(data: Data, label: object = "") -> Sequence[Readable]:
+    """The files that hold these problems, or their table in memory, with `label` in its name."""
+    source = as_readable(data, label)
+    if isinstance(source, Path):
+        return data_files(source)
+    # GenBench's files have no header, so their first problem is on line 1.
+    return [replace(source, first_line=1) if is_genbench(source) else source]
+
+
+def read_problems(data: Data, label: object = "") -> Problems:
+    """Read a file, every BLM file below a folder, a DataFrame or a list of dicts.
+
+    `label` tells a table in memory from others: with 2, its name is <DataFrame 2>.
+    """
+    sources = problem_sources(data, label)
+    with checksummed(sources) as checksums:
+        problems = from_records(read_records(sources))
+    problems = replace(problems, checksums=checksums)
+    if is_path(data) and Path(data).is_dir():
         problems = _split_by_file(problems, Path(data))
     marked = problems.part != ""
     if marked.any() and not marked.all():
@@ -45,10 +61,13 @@ def read_problems(data: PathLike) -> Problems:
     return problems
 
 
-def read_records(files: list[Path], marked: bool = True) -> Iterator[Record]:
+def read_records(sources: Sequence[Readable], marked: bool = True) -> Iterator[Record]:
     """Unless the problems must be `marked`, a table need not say which answer is right."""
-    for file in files:
-        if unpacked_name(file) in ARRAYS:
+    files = list(map(path_of, sources))
+    for source, file in zip(sources, files, strict=True):
+        if isinstance(source, MemoryTable):
+            records = read_objects(source) if is_genbench(source) else read_rows(source, marked)
+        elif unpacked_name(file) in ARRAYS:
             arrays = {unpacked_name(f): f for f in files if f.parent == file.parent}
             if file != next(arrays[name] for name in ARRAYS if name in arrays):
                 continue

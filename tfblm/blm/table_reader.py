@@ -8,6 +8,7 @@ from pathlib import Path
 from tfblm.blm.cells import TRUTH, marks, part_named
 from tfblm.blm.problems import Record
 from tfblm.errors import InputError
+from tfblm.io.sources import Readable, path_of
 from tfblm.io.tables import read_table
 
 _NUMBERED = re.compile(r"(sent|answer|answer_value|answer_label)_?(\d{1,9})")
@@ -25,9 +26,10 @@ class _Layout:
     labels: list[int]
 
 
-def read_rows(path: Path, marked: bool) -> Iterator[Record]:
+def read_rows(source: Readable, marked: bool) -> Iterator[Record]:
+    path = path_of(source)
     table = read_table(
-        path,
+        source,
         lambda columns: _is_named(columns) or _is_numbered(columns),
         "the columns Sent_1..., Answer_1... and Answer_value_1...",
         _SENTENCE.fullmatch,

@@ -3,16 +3,20 @@
 import io
 import struct
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tfblm.errors import InputError
 from tfblm.io.files import COMPRESSED, MAX_ARRAYS, open_bytes, require_size
+from tfblm.io.sources import KeyedVectorsLike
 from tfblm.io.writing import writing_to
+
+if TYPE_CHECKING:
+    from gensim.models.fasttext import FastTextKeyedVectors
 
 _MAGIC = struct.pack("<i", 793712314)
 _LONGEST_NGRAM = 1000
@@ -32,6 +36,19 @@ class _WholeReads(io.BufferedReader):
 def is_model(path: Path) -> bool:
     with open_bytes(path) as stream:
         return stream.read(len(_MAGIC)) == _MAGIC
+
+
+def in_memory(source: object) -> "FastTextKeyedVectors | None":
+    """`source`, if it is gensim's vectors with subwords."""
+    if not isinstance(source, KeyedVectorsLike):
+        return None
+    from gensim.models.fasttext import FastTextKeyedVectors
+
+    return source if isinstance(source, FastTextKeyedVectors) and source.bucket else None
+
+
+def listed_spelling(word: str, vocabulary: Container[str]) -> str | None:
+    return next((spelling for spelling in (word, word.lower()) if spelling in vocabulary), None)
 
 
 def load_model(path: Path) -> Any:
@@ -78,7 +95,7 @@ def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
     row_of = {word: row for row, word in enumerate(model.raw_vocab)}
     vectors = np.zeros((len(words), model.dim), np.float32)
     for index, word in enumerate(words):
-        known = next((spelling for spelling in (word, word.lower()) if spelling in row_of), None)
+        known = listed_spelling(word, row_of)
         rows = [row_of[known]] if known else []
         if model.bucket:
             hashes = ft_ngram_hashes(known or word, model.minn, model.maxn, model.bucket)

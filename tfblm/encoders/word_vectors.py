@@ -1,4 +1,4 @@
-"""The vectors of chosen words, from word2vec, fastText, MUSE or GloVe files.
+"""The vectors of chosen words, from word2vec, fastText, MUSE or GloVe files, or from memory.
 
 gensim reads these too, but parses every number of every row, where a study needs a few thousand
 rows of up to two million. Picking those rows out is nearly all of this module; handing them to
@@ -9,8 +9,11 @@ middle of a character, for which `files.read_lines` would refuse them.
 """
 
 import codecs
+import hashlib
+import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -20,7 +23,8 @@ import numpy as np
 
 from tfblm.encoders import fasttext_model
 from tfblm.errors import InputError
-from tfblm.io.files import MAX_LINE, PathLike, open_bytes
+from tfblm.io.files import MAX_LINE, open_bytes, sha256
+from tfblm.io.sources import KeyedVectorsLike, WordVectorSource, is_path, source_name
 from tfblm.io.text import normalise
 
 MAX_WIDTH = 2**14
@@ -40,24 +44,45 @@ class WordVectors:
     found: np.ndarray
 
 
-def load_vectors(path: PathLike, words: Sequence[str]) -> WordVectors:
+def load_vectors(source: WordVectorSource, words: Sequence[str]) -> WordVectors:
     """Look `words` up in one pass, parsing only their rows.
 
     A word takes the first row spelled like it or, failing that, the first that differs only in
-    letter case. A fastText .bin model makes up a vector from subwords for any word it lacks.
-    A row of zeros counts as no vector.
+    letter case. A fastText model, as a .bin file or in memory, makes up a vector from subwords for
+    any word it lacks. A row of zeros counts as no vector.
     """
-    path = Path(path)
+    path = Path(source_name(source))
     spellings = [normalise(word) for word in words]
-    read = fasttext_model.subword_vectors if fasttext_model.is_model(path) else _listed_vectors
-    vectors = read(path, spellings)
+    if not is_path(source):
+        vectors = _memory_vectors(source, spellings)
+    elif fasttext_model.is_model(path):
+        vectors = fasttext_model.subword_vectors(path, spellings)
+    else:
+        vectors = _listed_vectors(path, spellings)
     for row in np.flatnonzero(~np.isfinite(vectors).all(axis=1)).tolist():
         raise InputError(f"the vector of {words[row]!r} holds NaN or infinity", path)
     return WordVectors(vectors, np.any(vectors, axis=1))
 
 
-def listed_words(path: Path) -> Iterator[str]:
-    """The file's words, normalised, in its own order."""
+def vectors_checksum(source: WordVectorSource) -> str:
+    """The SHA-256 of a file, or of the words and float32 vectors in memory, in their order."""
+    if is_path(source):
+        return sha256(Path(source))
+    digest, width = hashlib.sha256(), _width(source)
+    for word, value in _items(source):
+        digest.update(json.dumps(word).encode() + _row(source, word, value, width).tobytes())
+    if model := fasttext_model.in_memory(source):
+        digest.update(f"{model.min_n} {model.max_n}".encode())
+        digest.update(np.ascontiguousarray(model.vectors_ngrams).data)
+    return digest.hexdigest()
+
+
+def listed_words(source: WordVectorSource) -> Iterator[str]:
+    """The source's words, normalised, in its own order."""
+    if not is_path(source):
+        yield from (normalise(word) for word, _ in _items(source))
+        return
+    path = Path(source)
     if fasttext_model.is_model(path):
         yield from map(normalise, fasttext_model.load_model(path).raw_vocab)
         return
@@ -66,10 +91,57 @@ def listed_words(path: Path) -> Iterator[str]:
             yield normalise(raw.decode(errors="replace"))
 
 
+def _items(source: object) -> Iterator[tuple[str, object]]:
+    if isinstance(source, KeyedVectorsLike):
+        return ((str(key), source.get_vector(key)) for key in source.index_to_key)
+    if isinstance(source, Mapping):
+        return ((str(key), value) for key, value in source.items())
+    raise InputError(
+        "word vectors are a path, a mapping from word to vector or gensim's KeyedVectors, "
+        f"not {type(source).__name__}"
+    )
+
+
+def _width(source: object) -> int:
+    for word, value in _items(source):
+        return len(_row(source, word, value))
+    raise InputError("holds no vectors", Path(source_name(source)))
+
+
+def _row(source: object, word: str, value: object, width: int | None = None) -> np.ndarray:
+    with suppress(ValueError, TypeError), np.errstate(over="ignore"):
+        row = np.asarray(value, "<f4")
+        if row.shape == (width or row.size,) and 1 <= row.size <= MAX_WIDTH:
+            return row
+    expected = f"{width} numbers, as the first is" if width else f"1 to {MAX_WIDTH} numbers"
+    raise InputError(f"the vector of {word!r} is not {expected}", Path(source_name(source)))
+
+
+def _memory_vectors(source: object, words: Sequence[str]) -> np.ndarray:
+    width, wanted = _width(source), {word.lower() for word in words}
+    if model := fasttext_model.in_memory(source):
+        known = (fasttext_model.listed_spelling(w, model.key_to_index) or w for w in words)
+        return np.array([model.get_vector(word) for word in known], np.float32).reshape(-1, width)
+    rows: dict[str, np.ndarray] = {}
+    for written, value in _items(source):
+        if (word := normalise(written)).lower() in wanted and word not in rows:
+            rows[word] = _row(source, written, value, width)
+    return _look_up(words, rows, width)
+
+
+def _look_up(words: Sequence[str], rows: dict[str, np.ndarray], width: int) -> np.ndarray:
+    """(words, width): a word's own row, else the first that differs only in case, else zeros."""
+    first_of = {word.lower(): word for word in reversed(rows)}
+    vectors = np.zeros((len(words), width), np.float32)
+    for index, word in enumerate(words):
+        if word.lower() in first_of:
+            vectors[index] = rows[word if word in rows else first_of[word.lower()]]
+    return vectors
+
+
 def _listed_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
     wanted = {word.lower() for word in words}
     rows: dict[str, np.ndarray] = {}
-    first_of: dict[str, str] = {}
     count = accented = broken = first_broken = 0
     with open_bytes(path) as stream:
         declared, width, entries = _open(stream, path)
@@ -83,7 +155,6 @@ def _listed_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
                 row = _parse(numbers, width, path, line) if line else np.frombuffer(numbers, "<f4")
                 if row is not None:
                     rows[word] = row
-                    first_of.setdefault(word.lower(), word)
     if declared not in (None, count):
         raise InputError(f"the header says {declared} words, but the file holds {count}", path)
     if count and line:
@@ -92,11 +163,7 @@ def _listed_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
         raise InputError(
             f"{broken} of {count} words are not UTF-8; save it as UTF-8", path, first_broken
         )
-    vectors = np.zeros((len(words), width), np.float32)
-    for index, word in enumerate(words):
-        if word.lower() in first_of:
-            vectors[index] = rows[word if word in rows else first_of[word.lower()]]
-    return vectors
+    return _look_up(words, rows, width)
 
 
 def _open(stream: BinaryIO, path: Path) -> tuple[int | None, int, Iterator[_Entry]]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from tfblm.errors import InputError
 from tfblm.gender.nouns import lemma_key
 from tfblm.gender.pairs import read_pairs
+from tfblm.io.sources import Readable
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,8 @@ def procrustes(source: np.ndarray, target: np.ndarray) -> Alignment:
     return Alignment(rotation.astype(np.float32), shift.astype(np.float32))
 
 
-def read_dictionary(path: Path) -> list[tuple[str, str]]:
-    return list(dict.fromkeys(read_pairs(path)))
+def read_dictionary(source: Readable) -> list[tuple[str, str]]:
+    return list(dict.fromkeys(read_pairs(source)))
 
 
 def without_nouns(

@@ -1,8 +1,9 @@
 """Text files and Wikipedia dumps as a stream of words, in memory that doesn't grow with them."""
 
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from itertools import chain, cycle, islice
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,19 @@ from xml.etree import ElementTree
 import regex
 
 from tfblm.errors import InputError
-from tfblm.io.files import Paths, as_paths, find_files, format_of, read_pieces
+from tfblm.io.files import find_files, format_of, read_pieces
 from tfblm.io.progress import progress
+from tfblm.io.sources import (
+    MemoryTable,
+    Readable,
+    Sources,
+    as_readables,
+    checksummed,
+    expand_folders,
+    naming_rows,
+    path_of,
+)
+from tfblm.io.tables import read_table
 from tfblm.io.text import normalise
 
 FORMATS = (".txt", ".xml")
@@ -28,11 +40,38 @@ _PILES = 64
 _LINK_KINDS = {"6": "File", "14": "Category"}
 
 
-def find_corpus(paths: Paths) -> list[Path]:
-    files = [file for path in as_paths(paths) for file in find_files(path, FORMATS)]
-    if not files:
+@dataclass(frozen=True)
+class Corpus:
+    """Files and tables of text. `checksums` has the SHA-256 of each, by name."""
+
+    sources: list[Readable]
+    checksums: dict[str, str]
+
+    @property
+    def files(self) -> list[Path]:
+        return list(map(path_of, self.sources))
+
+
+def find_corpus(sources: Sources) -> Corpus:
+    """Find and hash files, the files in folders, and the `text` column of tables in memory."""
+    found = expand_folders(as_readables(sources), corpus_files)
+    if not found:
         raise InputError("no corpus given")
-    return files
+    found = [source if isinstance(source, Path) else _text_column(source) for source in found]
+    with checksummed(found) as checksums:
+        return Corpus(found, checksums)
+
+
+def corpus_files(path: Path) -> list[Path]:
+    return find_files(path, FORMATS)
+
+
+def _text_column(source: MemoryTable) -> MemoryTable:
+    with naming_rows(source):
+        table = read_table(source, lambda names: "text" in names, "the column text", "text".__eq__)
+        column = table.columns.index("text")
+        texts = filter(None, (cells[column] for _, cells in table.rows))
+        return replace(source, columns=["text"], rows=[[text] for text in texts])
 
 
 def tokenise(text: str) -> list[str]:
@@ -40,8 +79,13 @@ def tokenise(text: str) -> list[str]:
     return _WORD.findall(normalise(text).lower())
 
 
-def read_corpus(path: Path) -> Iterator[list[str]]:
+def read_corpus(source: Readable) -> Iterator[list[str]]:
     """The words of each paragraph that has any."""
+    if isinstance(source, MemoryTable):
+        paragraphs = (line for (text,) in source.rows for line in regex.split("[\r\n]", str(text)))
+        yield from filter(None, map(tokenise, paragraphs))
+        return
+    path = source
     pieces = read_pieces(path, _LONGEST_LINE)
     start = list(islice(pieces, 5))
     # Dumps in parts have names such as svwiki.xml-p1p153415.bz2, so the content decides.
@@ -55,23 +99,33 @@ def read_corpus(path: Path) -> Iterator[list[str]]:
         raise InputError(f"the dump is damaged or cut short: {error}", path) from None
 
 
-def prepare_corpus(files: Sequence[Path], out: Path) -> None:
-    """Write the files' words to `out`, a paragraph a line, with the sources mixed evenly.
+def prepare_corpus(corpus: Corpus, out: Path) -> None:
+    """Write the corpus's words to `out`, a paragraph a line, with the sources mixed evenly.
 
     gensim starts each thread at its share of the bytes, and stops it after its share of the
     words. Where word length differs between sources, some text would never be trained on. So
     paragraphs are dealt into piles, and the piles joined.
+
+    Raises:
+        InputError: If a file no longer has its checksum, under which vectors would be cached.
     """
+    # A corpus is known by its contents, whatever its files' names and order.
+    by_hash = {corpus.checksums[str(path_of(source))]: source for source in corpus.sources}
+    sources = [by_hash[digest] for digest in sorted(by_hash)]
     paths = [out.with_name(f"{out.name}.{pile}") for pile in range(_PILES)]
     with ExitStack() as stack, progress("Reading the corpus", None, "words") as advance:
         piles = cycle([stack.enter_context(path.open("wb")) for path in paths])
-        for file in files:
+        checksums = stack.enter_context(checksummed(sources))
+        for source in sources:
             words = None
-            for words in read_corpus(file):
+            for words in read_corpus(source):
                 next(piles).write(f"{' '.join(words)}\n".encode())
                 advance(len(words))
             if words is None:
-                raise InputError("holds no words", file)
+                raise InputError("holds no words", path_of(source))
+    for name, digest in checksums.items():
+        if digest != corpus.checksums[name]:
+            raise InputError("changed since the run began; start it again", Path(name))
     with out.open("wb") as joined:
         for path in paths:
             with path.open("rb") as pile:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ import Stemmer
 from filelock import FileLock
 
 from tfblm.errors import InputError, require_at_least
-from tfblm.gender.corpus import prepare_corpus
+from tfblm.gender.corpus import Corpus, prepare_corpus
 from tfblm.gender.variants import Variant
 from tfblm.io.files import cache_folder, sha256
 from tfblm.io.progress import progress
@@ -50,22 +50,25 @@ class FastTextSettings:
 
 @dataclass(frozen=True)
 class CorpusVectors:
-    """`vectors` is (vocabulary, dimensions), with the subwords added in."""
+    """`vectors` is (vocabulary, dimensions), with the subwords added in.
+
+    `checksum` is the SHA-256 of the file at `path`, as it was when written or read.
+    """
 
     rows: dict[str, int]
     vectors: np.ndarray
     corpus_words: int
     cached: bool
     path: Path
+    checksum: str = ""
 
 
 def corpus_vectors(
-    files: Sequence[Path], variants: Mapping[str, Variant], settings: FastTextSettings
+    corpus: Corpus, variants: Mapping[str, Variant], settings: FastTextSettings
 ) -> Iterator[tuple[str, CorpusVectors]]:
     """Each variant's vectors in turn. Only those that the cache lacks are trained."""
-    # A corpus is known by its contents, whatever its files' names and order.
-    by_hash = dict(sorted((sha256(file), file) for file in files))
-    folder = cache_folder() / "fasttext" / f"v{FORMAT}" / _digest(list(by_hash))
+    contents = _digest(sorted(set(corpus.checksums.values())))
+    folder = cache_folder() / "fasttext" / f"v{FORMAT}" / contents
     with ExitStack() as stack:
         work = None
         for name, variant in variants.items():
@@ -78,7 +81,7 @@ def corpus_vectors(
                 assert work
                 prepared, text = work / "raw.txt", work / "variant.txt"
                 if not prepared.exists():
-                    prepare_corpus(list(by_hash.values()), prepared)
+                    prepare_corpus(corpus, prepared)
                 variant.write(prepared, text)
                 found = _saved(_train(name, text, settings, work.parent / path.name))
             yield name, found
@@ -145,18 +148,18 @@ def _train(name: str, text: Path, settings: FastTextSettings, path: Path) -> Cor
 def _saved(found: CorpusVectors) -> CorpusVectors:
     """Hours of training are not lost to a cache that has filled meanwhile."""
     try:
-        _save(found)
+        return _save(found)
     except OSError as error:
-        found = replace(found, path=temporary_cache(found.path.parent, error) / found.path.name)
-        _save(found)
-    return found
+        path = temporary_cache(found.path.parent, error) / found.path.name
+        return _save(replace(found, path=path))
 
 
-def _save(found: CorpusVectors) -> None:
+def _save(found: CorpusVectors) -> CorpusVectors:
     # As bytes, since an array of strings pads every word to the longest.
     words = np.frombuffer(" ".join(sorted(found.rows, key=found.rows.__getitem__)).encode(), "u1")
     with atomic(found.path) as draft:
         np.savez(draft, words=words, vectors=found.vectors, corpus_words=found.corpus_words)
+        return replace(found, checksum=sha256(draft))
 
 
 def load_corpus_vectors(path: Path) -> CorpusVectors | None:
@@ -165,6 +168,9 @@ def load_corpus_vectors(path: Path) -> CorpusVectors | None:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
             words = stored["words"].tobytes().decode().split(" ")
             rows = {word: row for row, word in enumerate(words)}
-            return CorpusVectors(rows, stored["vectors"], int(stored["corpus_words"]), True, path)
+            vectors, count = stored["vectors"], int(stored["corpus_words"])
+            file.seek(0)
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+            return CorpusVectors(rows, vectors, count, True, path, checksum)
     except Exception:  # A damaged file fails wherever zipfile or NumPy happens to be.
         return None

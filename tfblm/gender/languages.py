@@ -1,20 +1,30 @@
 """The nouns and vectors of several languages, with the same genders and in one space."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from tfblm.encoders.word_vectors import load_vectors
-from tfblm.errors import InputError
+from tfblm.encoders.word_vectors import WordVectors, load_vectors, vectors_checksum
+from tfblm.errors import InputError, prefixed
 from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, route, without_nouns
 from tfblm.gender.nouns import Nouns, read_nouns
 from tfblm.gender.task import without_rare_genders
-from tfblm.io.files import PathLike, Paths
+from tfblm.io.sources import (
+    DictionarySource,
+    Sources,
+    WordVectorSource,
+    as_readable,
+    checksummed,
+    is_path,
+    labelled,
+    path_of,
+    source_name,
+)
 
-Dictionaries = Mapping[tuple[str, str], PathLike]
+Dictionaries = Mapping[tuple[str, str], DictionarySource]
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,9 @@ class Language:
     """`vectors` is (nouns, width). `coverage` is the share of the nouns read that had a vector.
 
     With an `alignment`, fitted to so many `dictionary_pairs`, the vectors have been through it.
+    `checksums` has the SHA-256 of the nouns' sources, of the vectors (under `vectors_name`) and of
+    the dictionary that moved them. Among several languages, data in memory is named for its own,
+    as <mapping sv> or <list sv:da>, so their checksums can be merged.
     """
 
     nouns: Nouns
@@ -29,39 +42,47 @@ class Language:
     coverage: float
     alignment: Alignment | None = None
     dictionary_pairs: int = 0
+    vectors_name: str = ""
+    checksums: dict[str, str] = field(default_factory=dict)
 
 
 def load_languages(
-    nouns: Mapping[str, Paths],
-    vectors: Mapping[str, PathLike],
+    nouns: Mapping[str, Sources | Nouns],
+    vectors: Mapping[str, WordVectorSource],
     dictionaries: Dictionaries,
     gender_map: Mapping[str, str] | None = None,
 ) -> dict[str, Language]:
     """A language that no dictionary moves keeps its vectors as they are."""
     _check_names(nouns, vectors, dictionaries)
     parents = route(list(nouns), dictionaries)
-    read = {name: read_nouns(paths, gender_map) for name, paths in nouns.items()}
+    labels = {name: name if len(nouns) > 1 else "" for name in nouns}
+    read = {name: _labelled(read_nouns(nouns[name], gender_map), labels[name]) for name in nouns}
     _check_genders({name: without_rare_genders(found) for name, found in read.items()})
-    pairs = {
-        (a, b): without_nouns(read_dictionary(Path(path)), set(read[a].lemmas), set(read[b].lemmas))
-        for (a, b), path in dictionaries.items()
-    }
+    pairs, places, hashed = {}, {}, {}
+    for (a, b), dictionary in dictionaries.items():
+        source = as_readable(dictionary, f"{a}:{b}")
+        with checksummed([source]) as checksums:
+            translations = read_dictionary(source)
+        pairs[a, b] = without_nouns(translations, set(read[a].lemmas), set(read[b].lemmas))
+        places[a, b], hashed[a, b] = path_of(source), checksums
 
     languages, lookups = {}, {}
     for name, found in read.items():
         # Both columns, so that a dictionary given the wrong way round can be told.
         words = sorted({w for link in pairs if name in link for pair in pairs[link] for w in pair})
-        loaded = load_vectors(vectors[name], found.spellings + words)
+        key = labelled(str(Path(source_name(vectors[name]))), labels[name])
+        loaded, checksum = _hashed_vectors(vectors[name], found.spellings + words, name)
         table = dict(zip(found.lemmas, loaded.vectors, strict=False))
         listed = loaded.found[: len(found)]
         kept = without_rare_genders(found.keep(listed, "no vector"))
         if not kept:
             raise InputError(
                 f"too few to probe: it has {listed.sum()} of the {len(found)} {name} nouns",
-                Path(vectors[name]),
+                Path(key),
             )
         rows = np.stack([table[lemma] for lemma in kept.lemmas])
-        languages[name] = Language(kept, rows, float(listed.mean()))
+        checksums = kept.checksums | {key: checksum}
+        languages[name] = Language(kept, rows, float(listed.mean()), None, 0, key, checksums)
         rest = zip(words, loaded.vectors[len(found) :], strict=True)
         lookups[name] = {word: vector for word, vector in rest if vector.any()}
     _check_genders({name: language.nouns for name, language in languages.items()})
@@ -71,15 +92,36 @@ def load_languages(
 
     for name, parent in parents.items():
         link = (name, parent) if (name, parent) in pairs else (parent, name)
-        anchors = _anchors(link, pairs[link], lookups, widths[name], Path(dictionaries[link]))
+        anchors = _anchors(link, pairs[link], lookups, widths[name], places[link])
         alignment = procrustes(anchors[name], anchors[parent])
         if outer := languages[parent].alignment:
             alignment = alignment.then(outer)
         old = languages[name]
-        languages[name] = Language(
-            old.nouns, alignment(old.vectors), old.coverage, alignment, len(anchors[name])
+        languages[name] = replace(
+            old,
+            vectors=alignment(old.vectors),
+            alignment=alignment,
+            dictionary_pairs=len(anchors[name]),
+            checksums=old.checksums | hashed[link],
         )
     return languages
+
+
+def _labelled(nouns: Nouns, label: str) -> Nouns:
+    files = tuple(Path(labelled(str(file), label)) for file in nouns.files)
+    checksums = {labelled(name, label): digest for name, digest in nouns.checksums.items()}
+    return replace(nouns, files=files, checksums=checksums)
+
+
+def _hashed_vectors(
+    source: WordVectorSource, words: list[str], language: str
+) -> tuple[WordVectors, str]:
+    if not is_path(source):
+        with prefixed(language):
+            return load_vectors(source, words), vectors_checksum(source)
+    with checksummed([Path(source)]) as checksums:
+        loaded = load_vectors(source, words)
+    return loaded, checksums[str(Path(source))]
 
 
 def _anchors(
@@ -106,7 +148,7 @@ def _anchors(
 
 
 def _check_names(
-    nouns: Mapping[str, Paths], vectors: Mapping[str, PathLike], dictionaries: Dictionaries
+    nouns: Collection[str], vectors: Mapping[str, WordVectorSource], dictionaries: Dictionaries
 ) -> None:
     if not nouns or set(nouns) != set(vectors):
         raise InputError(
@@ -120,7 +162,7 @@ def _check_names(
     for a, b in dictionaries:
         if a == b or not {a, b} <= set(nouns):
             raise InputError(f"the dictionary {a}:{b} must link two of {', '.join(nouns)}")
-    for path in map(Path, vectors.values()):
+    for path in (Path(source) for source in vectors.values() if is_path(source)):
         if not path.is_file():
             raise InputError("no such file", path)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 
 from tfblm.errors import InputError
@@ -15,7 +15,8 @@ from tfblm.gender import treebank
 from tfblm.gender.pairs import read_pairs
 from tfblm.gender.treebank import Occurrence
 from tfblm.io import tables
-from tfblm.io.files import Paths, as_paths, find_files, format_of
+from tfblm.io.files import find_files, format_of
+from tfblm.io.sources import Readable, Sources, as_readables, checksummed, expand_folders, path_of
 from tfblm.io.text import normalise
 
 _SPELLINGS = {
@@ -34,7 +35,8 @@ class Nouns:
     """Distinct lemmas in alphabetical order, each with its one gender.
 
     `dropped` counts distinct lemmas by the reason they were left out. `occurrences` lists, for
-    each lemma, the treebank words marked with that gender; a table gives none.
+    each lemma, the treebank words marked with that gender; a table gives none. `checksums` has
+    the SHA-256 of each of the `files`, as it was when read.
     """
 
     lemmas: tuple[str, ...] = field(repr=False)
@@ -43,6 +45,7 @@ class Nouns:
     dropped: dict[str, int]
     files: tuple[Path, ...]
     capitalised: bool = False
+    checksums: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lemmas)
@@ -79,21 +82,26 @@ class NounCounts:
     dropped: dict[str, int]
 
 
-def read_nouns(paths: Paths, gender_map: Mapping[str, str] | None = None) -> Nouns:
+def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = None) -> Nouns:
     """Read CoNLL-U files, `lemma, gender` tables, or folders of either, as one language.
 
     `gender_map`, such as {"Masc": "Com", "Fem": "Com"}, applies before conflicts are judged.
     """
-    given = as_paths(paths)
-    files = tuple(dict.fromkeys(file for path in given for file in noun_files(path)))
+    if isinstance(paths, Nouns):
+        if gender_map:
+            raise InputError("these nouns are read already; give gender_map to read_nouns")
+        return paths
+    if not (given := as_readables(paths)):
+        raise InputError("no nouns given")
+    sources = expand_folders(given, noun_files)
     renamed = {gender_name(old): gender_name(new) for old, new in (gender_map or {}).items()}
 
     marked: dict[str, set[str]] = defaultdict(set)
     occurrences: dict[str, list[Occurrence]] = defaultdict(list)
     unsure: set[str] = set()
     capitals = 0
-    for file in files:
-        for written, value, occurrence in _entries(file):
+    with checksummed(sources) as checksums:
+        for written, value, occurrence in chain.from_iterable(map(_entries, sources)):
             lemma = lemma_key(written)
             capitals += 1 if written.istitle() else -1
             named = {renamed.get(name, name) for name in _genders_in(value)} - {""}
@@ -118,9 +126,13 @@ def read_nouns(paths: Paths, gender_map: Mapping[str, str] | None = None) -> Nou
             (genders[lemma],) = seen
     if not genders:
         why = "".join(f"; {reason}: {count}" for reason, count in dropped.items())
-        raise InputError(f"no noun with one gender in {', '.join(map(str, given))}{why}")
+        names = ", ".join(str(path_of(source)) for source in given)
+        raise InputError(f"no noun with one gender in {names}{why}")
     found = tuple(occurrences[lemma] for lemma in genders)
-    return Nouns(tuple(genders), tuple(genders.values()), found, dict(dropped), files, capitals > 0)
+    lemmas, files = tuple(genders), tuple(map(path_of, sources))
+    return Nouns(
+        lemmas, tuple(genders.values()), found, dict(dropped), files, capitals > 0, checksums
+    )
 
 
 def noun_files(path: Path) -> list[Path]:
@@ -144,19 +156,19 @@ def _genders_in(value: str) -> list[str]:
     return [gender_name(part) for part in re.split("[,/;|]", value)] if gender_name(value) else []
 
 
-def _entries(file: Path) -> Iterator[tuple[str, str, Occurrence | None]]:
+def _entries(source: Readable) -> Iterator[tuple[str, str, Occurrence | None]]:
     """Each lemma and gender as written."""
-    if format_of(file) in treebank.FORMATS:
-        for occurrence in treebank.read_occurrences(file):
+    if isinstance(source, Path) and format_of(source) in treebank.FORMATS:
+        for occurrence in treebank.read_occurrences(source):
             yield occurrence.lemma, occurrence.features.get("Gender") or "", occurrence
     else:
-        yield from ((lemma, gender, None) for lemma, gender in _table_entries(file))
+        yield from ((lemma, gender, None) for lemma, gender in _table_entries(source))
 
 
-def _table_entries(file: Path) -> Iterable[tuple[str, str]]:
+def _table_entries(source: Readable) -> Iterable[tuple[str, str]]:
     try:
         table = tables.read_table(
-            file,
+            source,
             lambda names: "gender" in names and any(name in names for name in _LEMMA_COLUMNS),
             "a first row that names the columns lemma and gender, or a file named *.conllu",
             _LEMMA_COLUMNS.__contains__,
@@ -164,8 +176,8 @@ def _table_entries(file: Path) -> Iterable[tuple[str, str]]:
     except tables.NoHeader:
         # With a known gender in its first row, a table of two columns needs no header.
         with suppress(InputError):
-            if gender_name(next(read_pairs(file), ("", ""))[1]) in _SPELLINGS.keys() - {""}:
-                return read_pairs(file)
+            if gender_name(next(read_pairs(source), ("", ""))[1]) in _SPELLINGS.keys() - {""}:
+                return read_pairs(source)
         raise
     lemma = next(table.columns.index(name) for name in _LEMMA_COLUMNS if name in table.columns)
     gender = table.columns.index("gender")

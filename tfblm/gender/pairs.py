@@ -1,10 +1,12 @@
 """Two words a row and no header: a dictionary, or a bare list of nouns and genders."""
 
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
 
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_lines
+from tfblm.io.sources import MemoryTable, Readable, path_of
 from tfblm.io.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
 from tfblm.io.text import normalise
 
@@ -12,9 +14,16 @@ _NO_PAIR = ("#", "sep=")
 """A comment, and the line that tells Excel the separator."""
 
 
-def read_pairs(path: Path) -> Iterator[tuple[str, str]]:
+def read_pairs(source: Readable) -> Iterator[tuple[str, str]]:
     """Words are parted by a tab, semicolon, comma, bar or (as in MUSE) a space."""
-    for line, words in _sheet_rows(path) if format_of(path) in SPREADSHEETS else _text_rows(path):
+    path = path_of(source)
+    if isinstance(source, MemoryTable):
+        rows = _memory_rows(source)
+    elif format_of(path) in SPREADSHEETS:
+        rows = _sheet_rows(path)
+    else:
+        rows = ((line, _split(text)) for line, text in read_lines(path))
+    for line, words in rows:
         if words and not words[0].startswith(_NO_PAIR):
             if len(words) != 2:
                 raise InputError(
@@ -34,11 +43,19 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
             yield line, [cell for cell in cells if cell.strip()]
 
 
-def _text_rows(path: Path) -> Iterator[Row]:
+def _memory_rows(table: MemoryTable) -> Iterator[Row]:
+    """pandas takes a file's first pair for the columns' names, unless it is told to number them."""
+    named = not all(map(str.isdecimal, table.columns))
+    rows: list[list[object]] = [[*table.columns] if named else [], *table.rows]
+    for line, row in enumerate(rows, table.first_line - 1):
+        cells = table.texts(row, line, repeat(True))
+        yield line, _split(cells[0]) if len(cells) == 1 else list(filter(str.strip, cells))
+
+
+def _split(text: str) -> list[str]:
     # Not CSV: MUSE's dictionaries translate punctuation too, and quote nothing.
-    for line, text in read_lines(path):
-        for separator in "\t;,| ":
-            words = [word for cell in text.split(separator) if (word := cell.strip(' \t\n",;|'))]
-            if len(words) == 2:
-                break
-        yield line, words
+    for separator in "\t;,| ":
+        words = [word for cell in text.split(separator) if (word := cell.strip(' \t\n",;|'))]
+        if len(words) == 2:
+            break
+    return words

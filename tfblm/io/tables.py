@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_lines
+from tfblm.io.sources import MemoryTable, Readable, path_of
 from tfblm.io.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
 from tfblm.io.text import normalise
 from tfblm.io.writing import atomic
@@ -46,7 +47,7 @@ def column_name(cell: str) -> str:
 
 
 def read_table(
-    path: Path,
+    source: Readable,
     is_header: Callable[[list[str]], bool],
     expected: str,
     holds_words: Callable[[str], object] = lambda column: False,
@@ -61,7 +62,11 @@ def read_table(
     def first_of(starts: Iterable[_Start]) -> _Start | None:
         return next((s for s in starts if is_header(list(map(column_name, s[0][1])))), None)
 
-    if spreadsheet := format_of(path) in SPREADSHEETS:
+    path = path_of(source)
+    spreadsheet = format_of(path) in SPREADSHEETS
+    if isinstance(source, MemoryTable):
+        start = first_of(_memory_starts(source, holds_words))
+    elif spreadsheet:
         found = {
             name: start
             for name, rows in read_sheets(path).items()
@@ -94,6 +99,18 @@ def write_table(
             [f"'{c}" if isinstance(c, str) and c.startswith(_FORMULA) else c for c in row]
             for row in chain([header], rows)
         )
+
+
+def _memory_starts(table: MemoryTable, holds_words: Callable[[str], object]) -> Iterator[_Start]:
+    """pandas takes a file's title for the columns, so the header may be among the rows."""
+    heads = [table.columns, *(list(map(str, row)) for row in table.rows[: _HEADER_WITHIN - 1])]
+
+    def below(skipped: int) -> Iterator[Row]:
+        words = [holds_words(column_name(cell)) for cell in heads[skipped]]
+        for line, row in enumerate(table.rows[skipped:], table.first_line + skipped):
+            yield line, table.texts(row, line, words)
+
+    return (((table.first_line + i - 1, head), below(i)) for i, head in enumerate(heads))
 
 
 def _text_starts(path: Path) -> Iterator[_Start]:

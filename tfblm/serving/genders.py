@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from tfblm.encoders.protocol import TextError, Word
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_bytes, read_lines
+from tfblm.io.sources import MemoryTable, is_path, naming_rows
 from tfblm.io.text import normalise
 from tfblm.serving.manifest import VECTORS, WORDS
 from tfblm.serving.models import Local, Remote
@@ -35,13 +37,35 @@ class Gender:
     known: bool
 
 
-def classify_words(model: Local | Remote, data: Path, encoder: str | None) -> list[Gender]:
+def classify_words(model: Local | Remote, data: object, encoder: str | None) -> list[Gender]:
+    """`data` is a file of words or of vectors, a list of words, or a (words, width) array."""
+    if is_path(data):
+        path = Path(data)
+        given = _read_array(path) if format_of(path) == ".npy" else read_lines(path)
+        return _classify(model, given, path, encoder)
+    array = data if isinstance(data, np.ndarray) else np.array(data, object)
+    if array.ndim != 1 or array.dtype.kind not in "OUT":
+        return _classify(model, array, Path("<array>"), encoder)
+    if not all(isinstance(word, str) for word in array):
+        row = next(i for i, word in enumerate(array) if not isinstance(word, str))
+        raise InputError(f"row {row} is {array[row]!r}, not a word", Path("<list>"))
+    table = MemoryTable(Path("<list>"), [], [], first_line=1)
+    with naming_rows(table):
+        return _classify(model, enumerate(array.tolist(), 1), table.path, encoder)
+
+
+def _classify(
+    model: Local | Remote,
+    given: np.ndarray | Iterable[tuple[int, str]],
+    data: Path,
+    encoder: str | None,
+) -> list[Gender]:
     manifest, signature, name = model.manifest, VECTORS, "vectors"
-    if format_of(data) == ".npy":
-        inputs = _read_vectors(data, manifest.width)
+    if isinstance(given, np.ndarray):
+        inputs = _checked_vectors(given, manifest.width, data)
         lines = dict.fromkeys(range(1, len(inputs) + 1), "")
     else:
-        lines = {n: text for n, line in read_lines(data) if (text := normalise(line))}
+        lines = {n: text for n, line in given if (text := normalise(line))}
         if not lines:
             raise InputError("no words", data)
         if WORDS in manifest.signatures:
@@ -55,7 +79,9 @@ def classify_words(model: Local | Remote, data: Path, encoder: str | None) -> li
                 raise InputError(str(error), data, line) from None
             inputs = layers[:, manifest.encoder.views[0].layer]
         else:
-            raise InputError("this export has no words; give it vectors in a .npy file", data)
+            raise InputError(
+                "this export has no words; give it vectors in a .npy file or array", data
+            )
 
     batches = np.split(inputs, range(_BATCH, len(inputs), _BATCH))
     outputs = [model.call(signature, {name: batch}) for batch in batches]
@@ -70,12 +96,19 @@ def classify_words(model: Local | Remote, data: Path, encoder: str | None) -> li
     return genders
 
 
-def _read_vectors(path: Path, width: int) -> np.ndarray:
+def _read_array(path: Path) -> np.ndarray:
     content = io.BytesIO(read_bytes(path))
     try:
-        vectors = np.lib.format.read_array(content, allow_pickle=False).astype(np.float32)
+        return np.lib.format.read_array(content, allow_pickle=False)
     except (ValueError, TypeError):
         raise InputError("not a NumPy array of numbers", path) from None
+
+
+def _checked_vectors(array: np.ndarray, width: int, path: Path) -> np.ndarray:
+    try:
+        vectors = array.astype(np.float32)
+    except (ValueError, TypeError):
+        raise InputError("not a NumPy array of numbers, nor a list of words", path) from None
     if vectors.shape[1:] != (width,) or not len(vectors):
         raise InputError(
             f"the shape is {vectors.shape}, and the model takes (words, {width})", path

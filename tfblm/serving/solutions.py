@@ -1,7 +1,7 @@
 """BLM problems through an export, with the answers in their file's own order."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.blm.problems import Problems, from_records
-from tfblm.blm.readers import data_files, read_records
+from tfblm.blm.readers import problem_sources, read_records
 from tfblm.encoders.protocol import TextError
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
 from tfblm.io.progress import progress
+from tfblm.io.sources import Data, Readable, naming_rows
 from tfblm.io.text import normalise
 from tfblm.serving.manifest import SENTENCES, VECTORS
 from tfblm.serving.models import Local, Remote
@@ -38,8 +39,16 @@ class Solution:
     latent: list[float]
 
 
-def solve_problems(model: Local | Remote, data: Path, encoder: str | None) -> list[Solution]:
-    records = list(read_records(data_files(data), marked=False))
+def solve_problems(model: Local | Remote, data: Data, encoder: str | None) -> list[Solution]:
+    sources = problem_sources(data)
+    with naming_rows(*sources):
+        return _solve(model, sources, encoder)
+
+
+def _solve(
+    model: Local | Remote, sources: Sequence[Readable], encoder: str | None
+) -> list[Solution]:
+    records = list(read_records(sources, marked=False))
     # Whatever the file says is right is not looked at.
     problems = from_records(replace(record, right=[True]) for record in records)
     if (found := problems.context.shape[1]) != (wanted := model.manifest.sentences):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.encoders.word_vectors import listed_words, load_vectors
+from tfblm.encoders.word_vectors import listed_words, load_vectors, vectors_checksum
 from tfblm.errors import InputError
 from tfblm.gender.corpus_vectors import load_corpus_vectors
 from tfblm.gender.variants import Variant
-from tfblm.io.files import PathLike, sha256
+from tfblm.io.sources import WordVectorSource, is_path, labelled, names_memory, source_name
 from tfblm.io.tables import read_table
 
 
@@ -24,18 +24,19 @@ class Vocabulary:
 
 
 def read_vocabulary(
-    run: Path, record: dict[str, Any], name: str, moved: PathLike | None, limit: int
+    run: Path, record: dict[str, Any], name: str, moved: WordVectorSource | None, limit: int
 ) -> Vocabulary:
     """The first `limit` words of the vectors called `name`, and the nouns that the run tested."""
     table = read_table(run / "predictions.csv", lambda columns: "lemma" in columns, "lemma")
     nouns = {cells[table.columns.index("lemma")] for _, cells in table.rows}
-    file = _unchanged(record, name, moved)
+    source = _unchanged(record, name, moved)
     if record["study"] != "gender-ablation":
-        words = _chosen(listed_words(file), limit, nouns)
+        words = _chosen(listed_words(source), limit, nouns)
         rows = {word: row for row, word in enumerate(words)}
-        return Vocabulary(rows, load_vectors(file, words).vectors)
+        return Vocabulary(rows, load_vectors(source, words).vectors)
 
-    raw, found = map(load_corpus_vectors, (_unchanged(record, "raw", None), file))
+    files = (Path(source_name(each)) for each in (_unchanged(record, "raw", None), source))
+    raw, found = map(load_corpus_vectors, files)
     assert raw and found
     words = _chosen(raw.rows, limit, nouns)
     # No op stems, so each word is pointed at its stem's row beforehand.
@@ -52,14 +53,19 @@ def _chosen(words: Iterable[str], limit: int, nouns: Collection[str]) -> list[st
     return list(dict.fromkeys(filter(None, kept)))
 
 
-def _unchanged(record: dict[str, Any], name: str, moved: PathLike | None) -> Path:
+def _unchanged(
+    record: dict[str, Any], name: str, moved: WordVectorSource | None
+) -> WordVectorSource:
     """Other vectors lie in another space, where the probe would answer nonsense."""
-    original = Path(record["settings"]["vectors"][name])
-    file = Path(moved or original)
-    if not file.is_file() or sha256(file) != record["data"][str(original)]:
-        raise InputError(
-            f"{'differs from the' if file.is_file() else 'no such file of'} vectors that the run "
-            "read; give their place with --vectors, or export without words by --no-text",
-            file,
-        )
-    return file
+    original = str(Path(record["settings"]["vectors"][name]))
+    source = original if moved is None else moved
+    missing = is_path(source) and not Path(source).is_file()
+    recorded = record["data"].get(labelled(original, name)) or record["data"][original]
+    if not missing and vectors_checksum(source) == recorded:
+        return source
+    fault = f"{'no such file of' if missing else 'differs from the'} vectors that the run read"
+    advice = "give their place with --vectors, or export without words by --no-text"
+    if names_memory(original):
+        fault = "the run's vectors were in memory, and it keeps no copy" if moved is None else fault
+        advice = "pass them again as vectors=, or export without words by text=False"
+    raise InputError(f"{fault}; {advice}", Path(source_name(source)))

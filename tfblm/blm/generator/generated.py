@@ -17,6 +17,7 @@ from tfblm.encoders.masked_lm import score_words
 from tfblm.errors import InputError, require_at_least, require_choice
 from tfblm.io.files import PathLike
 from tfblm.io.progress import progress
+from tfblm.io.sources import Data, as_readable, naming_rows, path_of
 from tfblm.io.tables import write_table
 from tfblm.io.writing import require_new
 
@@ -47,7 +48,7 @@ def generate(
     seed: int = 0,
     answers: str = "balanced",
     phenomenon: PathLike = "agreement",
-    lexicon: PathLike | None = None,
+    lexicon: Data | None = None,
     families: int | None = None,
     masked_lm: str | None = None,
     overwrite: bool = False,
@@ -83,9 +84,12 @@ def generate(
         language, lexicon = _shipped_lexicon(template_file.stem, language)
     spelling = spelling_of(language)
     needed = {phrase for template in templates for phrase in phrases_of(template)}
-    rows = read_lexicon(Path(lexicon), definition, needed, spelling)
+    source = as_readable(lexicon)
+    place = path_of(source)
+    with naming_rows(source):
+        rows = read_lexicon(source, definition, needed, spelling)
     if families and families > len(rows):
-        raise InputError(f"has {len(rows)} families, not {families}", Path(lexicon))
+        raise InputError(f"has {len(rows)} families, not {families}", place)
 
     random = Random(seed)
     random.shuffle(rows)
@@ -93,9 +97,9 @@ def generate(
     if masked_lm:
         if not spelling.noun_classes:
             raise InputError("--masked-lm needs a --language whose articles are known, such as fr")
-        shipped = shipped_lexicons(template_file.stem).get(language or "", lexicon)
-        if shipped != lexicon:
-            known += read_lexicon(Path(shipped), definition, needed, spelling)
+        shipped = shipped_lexicons(template_file.stem).get(language or "", place)
+        if shipped != place:
+            known += read_lexicon(shipped, definition, needed, spelling)
         score = partial(score_words, masked_lm)
         rows = propose_variants(rows, known, definition.nouns, templates, spelling, score)
     if type == "I":
@@ -103,12 +107,13 @@ def generate(
     elif type == "II" and not any(row.variants for row in rows):
         raise InputError(
             'type II needs other nouns: list them as "the vase|the pot", or give --masked-lm',
-            Path(lexicon),
+            place,
         )
     groups, skipped = spell_out(rows, templates, spelling)
     if not groups:
         line, reason = next(iter(skipped.items()))
-        raise InputError(f"no family is usable; here, {reason}", Path(lexicon), line)
+        with naming_rows(source):
+            raise InputError(f"no family is usable; here, {reason}", place, line)
     if type == "III":
         groups = pool(groups)
 

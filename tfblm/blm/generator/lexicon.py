@@ -7,6 +7,7 @@ from pathlib import Path
 from tfblm.blm.generator.phenomenon import Phenomenon
 from tfblm.blm.generator.spelling import WORD, Spelling
 from tfblm.errors import InputError
+from tfblm.io.sources import Readable, path_of
 from tfblm.io.tables import column_name, read_table
 from tfblm.io.text import normalise
 
@@ -33,9 +34,10 @@ def shipped_lexicons(phenomenon: str) -> dict[str, Path]:
 
 
 def read_lexicon(
-    path: Path, phenomenon: Phenomenon, needed: Collection[str], spelling: Spelling
+    source: Readable, phenomenon: Phenomenon, needed: Collection[str], spelling: Spelling
 ) -> list[Family]:
     """The `needed` phrases of each row. A cell may list alternatives, as "a vase|a pot"."""
+    path = path_of(source)
     names = {phrase: aliases for phrase, aliases in phenomenon.phrases.items() if phrase in needed}
 
     def locate(columns: list[str]) -> dict[str, int]:
@@ -48,7 +50,7 @@ def read_lexicon(
         }
 
     table = read_table(
-        path,
+        source,
         lambda columns: 2 * len(locate(columns)) >= len(names),
         "the columns " + ", ".join(name for aliases in names.values() for name in aliases[:1]),
         lambda column: locate([column]),
