@@ -37,8 +37,6 @@ DictionarySource = Data | Sequence[Sequence[str]] | Mapping[str, str]
 WordVectorSource = str | os.PathLike[str] | Mapping[str, object] | KeyedVectorsLike
 
 _IN_MEMORY = re.compile(r"<(DataFrame|list|mapping|KeyedVectors)( .+)?>")
-_UNNAMED = re.compile(r"Unnamed: \d+")
-"""What pandas calls a column whose header is empty."""
 
 
 @dataclass(frozen=True)
@@ -119,9 +117,8 @@ def as_readable(source: DictionarySource, label: object = "") -> Readable:
     else:
         kind = type(source).__name__
         raise InputError(f"expected a path, a DataFrame or a list of dicts, not {kind}")
-    names = ["" if _UNNAMED.fullmatch(name := str(_plain(c))) else name for c in columns]
     cells = [row if isinstance(row, list) else [row] for row in map(_plain, rows)]
-    return MemoryTable(path, names, cells, 2 if columns else 1)
+    return MemoryTable(path, _header(columns), cells, 2 if columns else 1)
 
 
 def as_readables(sources: Sources) -> list[Readable]:
@@ -138,6 +135,13 @@ def expand_folders(
     """Each path gives way to the files that `find` finds there. No file is listed twice."""
     found = (find(source) if isinstance(source, Path) else [source] for source in sources)
     return list({path_of(source): source for group in found for source in group}.values())
+
+
+def _header(columns: list[object]) -> list[str]:
+    """As the file had it: pandas calls an empty name "Unnamed: 3", and a repeated one "x.1"."""
+    names = [re.sub(r"^Unnamed: \d+$", "", str(_plain(column))) for column in columns]
+    stems = [re.sub(r"\.\d+$", "", name) for name in names]
+    return [stem if stem in names else name for name, stem in zip(names, stems, strict=True)]
 
 
 def _plain(cell: object) -> object:

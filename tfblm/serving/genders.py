@@ -12,7 +12,7 @@ from tfblm.encoders.protocol import TextError, Word
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_bytes, read_lines
-from tfblm.io.sources import MemoryTable, is_path, naming_rows
+from tfblm.io.sources import as_readable, is_path, naming_rows, path_of
 from tfblm.io.text import normalise
 from tfblm.serving.manifest import VECTORS, WORDS
 from tfblm.serving.models import Local, Remote
@@ -49,9 +49,9 @@ def classify_words(model: Local | Remote, data: object, encoder: str | None) -> 
     if not all(isinstance(word, str) for word in array):
         row = next(i for i, word in enumerate(array) if not isinstance(word, str))
         raise InputError(f"row {row} is {array[row]!r}, not a word", Path("<list>"))
-    table = MemoryTable(Path("<list>"), [], [], first_line=1)
+    table = as_readable(words := array.tolist())
     with naming_rows(table):
-        return _classify(model, enumerate(array.tolist(), 1), table.path, encoder)
+        return _classify(model, enumerate(words, 1), path_of(table), encoder)
 
 
 def _classify(
