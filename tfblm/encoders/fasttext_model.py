@@ -1,4 +1,9 @@
-"""Vectors for any word from a fastText .bin model."""
+"""Vectors for any word from a fastText model.
+
+This is the one module that imports a private part of gensim, its .bin parser. The public
+`load_facebook_vectors` works out a vector for each of up to two million words before it returns,
+and never returns for a file that is cut off inside a word.
+"""
 
 import io
 import struct
@@ -6,7 +11,7 @@ import tempfile
 from collections.abc import Container, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -21,6 +26,17 @@ if TYPE_CHECKING:
 _MAGIC = struct.pack("<i", 793712314)
 _LONGEST_NGRAM = 1000
 _DAMAGE = (EOFError, AssertionError, NotImplementedError, ValueError, MemoryError, OverflowError)
+
+
+class FastTextModel(Protocol):
+    """`vectors_ngrams` is (words + bucket, dim). An n-gram has `minn` to `maxn` characters."""
+
+    raw_vocab: dict[str, int]
+    vectors_ngrams: np.ndarray
+    dim: int
+    bucket: int
+    minn: int
+    maxn: int
 
 
 class _WholeReads(io.BufferedReader):
@@ -51,8 +67,7 @@ def listed_spelling(word: str, vocabulary: Container[str]) -> str | None:
     return next((spelling for spelling in (word, word.lower()) if spelling in vocabulary), None)
 
 
-def load_model(path: Path) -> Any:
-    # load_facebook_vectors would first work out a vector for each of up to two million words.
+def load_model(path: Path) -> FastTextModel:
     from gensim.models._fasttext_bin import load
 
     require_size(path.stat().st_size, MAX_ARRAYS, path)

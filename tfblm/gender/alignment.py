@@ -31,10 +31,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def procrustes(source: np.ndarray, target: np.ndarray) -> Alignment:
     """The rigid motion that best lays `source` on `target`, both (pairs, width)."""
+    from scipy.linalg import orthogonal_procrustes
+
     source, target = unit(source).astype(np.float64), unit(target).astype(np.float64)
     source_centre, target_centre = source.mean(axis=0), target.mean(axis=0)
-    left, _, right = np.linalg.svd((source - source_centre).T @ (target - target_centre))
-    rotation = left @ right
+    rotation, _ = orthogonal_procrustes(source - source_centre, target - target_centre)
     shift = target_centre - source_centre @ rotation
     return Alignment(rotation.astype(np.float32), shift.astype(np.float32))
 
