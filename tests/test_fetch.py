@@ -67,6 +67,12 @@ def interrupt(server, get):
     server.cut_after, server.sent = None, 0
 
 
+def test_the_result_prints_as_its_path(offer):
+    fetched = offer({"a.vec": DATA})()
+    assert str(fetched) == str(Path("data/thing/a.vec"))
+    assert fetched.to_frame()[["name", "size"]].values.tolist() == [["thing", len(DATA)]]
+
+
 def test_command_shows_size_and_licence_and_downloads_once(cli, server, offer):
     offer({"a.vec": DATA})
     first = cli("fetch", "Thing", "--catalogue", "sources.toml", "--json")

@@ -44,6 +44,19 @@ def test_every_lemma_is_kept_or_dropped_for_a_reason(cli):
     }
 
 
+def test_nouns_become_a_frame_and_print_as_their_summary(cli):
+    file = treebank(("hus", "Neut"), ("hus", "Neut"), ("bil", "Com"), ("folk", ""))
+    nouns = read_nouns(file)
+    assert nouns.to_frame().to_dict("list") == {
+        "lemma": ["bil", "hus"],
+        "gender": ["Com", "Neut"],
+        "occurrences": [1, 2],
+    }
+    assert nouns.summary().to_frame().values.tolist() == [["Com", 1, 0.5], ["Neut", 1, 0.5]]
+    assert str(nouns) == str(nouns.summary())
+    assert str(nouns).split() == cli("gender", "nouns", file).out.split()
+
+
 def test_mapping_comes_before_conflicts():
     file = treebank(("bok", "Fem"), ("bok", "Masc"), ("sol", "Fem,Masc"), ("hus", "Neut"))
     assert genders(file) == {"hus": "Neut"}

@@ -98,10 +98,10 @@ def test_nouns_in_memory_equal_their_file(rows, head):
 @pytest.mark.parametrize("header", [0, None])
 @pytest.mark.parametrize("separator", [",", " "])
 def test_pairs_without_a_header_lose_no_row(header, separator):
-    pairs = [("hus", "n"), ("bil", "u"), ("öga", "n")]
+    pairs = [("n", "n"), ("bil", "u"), ("öga", "n")]
     for table in [*in_memory(as_csv(pairs, delimiter=separator), header=header), dict(pairs)]:
         assert read_dictionary(as_readable(table)) == pairs
-        assert read_nouns(table).lemmas == ("bil", "hus", "öga")
+        assert read_nouns(table).lemmas == ("bil", "n", "öga")
     assert read_dictionary(as_readable(pairs)) == pairs
 
 
@@ -146,6 +146,7 @@ def test_a_lexicon_and_sentence_lists_in_memory():
         (read_problems, [ROW, ROW | {"Sent_1": pd.NA}], r"<list>, row 1 \(line 3\): context"),
         (read_problems, [ROW | {"Sent_1": ["a", "b"]}], "<list>, row 0 .* several values"),
         (read_problems, [ROW | {"sent 1": "a"}], "<list>: the column Sent_1 is repeated"),
+        (read_problems, [ROW | {"Answer_2.1": "a"}], "<list>: the column Answer_2 is repeated"),
         (read_problems, [ROW, "a.csv"], "<list>: row 1 is not a dict"),
         (read_problems, pd.DataFrame(columns=COLUMNS), "<DataFrame>: no problems"),
         (read_problems, [], "<list>: no header found"),
@@ -166,6 +167,30 @@ def test_one_source_is_told_from_several():
     assert [list(map(source_name, as_sources(one))) for one in ones] == [[name] for name in names]
     assert list(map(source_name, as_sources(iter(ones[:4])))) == names[:4]
     assert as_sources([]) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "wrong", "right"),
+    [
+        ("generate", "lexikon", "lexicon"),
+        ("list_sentences", "overwite", "overwrite"),
+        ("fetch_source", "catalog", "catalogue"),
+        ("predict", "encodr", "encoder"),
+        ("read_nouns", "gendermap", "gender_map"),
+    ],
+)
+def test_a_misspelt_keyword_is_put_right(name, wrong, right):
+    with pytest.raises(InputError, match=f"did you mean '{right}'"):
+        getattr(tfblm, name)("a.csv", **{wrong: None})
+
+
+def test_written_files_print_as_their_commands_do(cli):
+    generated = tfblm.generate("a.csv", problems=20)
+    assert cli("generate", "--out=a.csv", "--problems=20", "--overwrite").out == f"{generated}\n"
+    assert generated.to_frame()[["path", "problems"]].values.tolist() == [["a.csv", 20]]
+    listed = tfblm.list_sentences([ROW], out="a.txt")
+    assert str(listed) == "3 sentences: a.txt"
+    assert listed.to_frame().to_dict("records") == [{"path": "a.txt", "sentences": 3}]
 
 
 def test_public_annotations_can_be_evaluated():

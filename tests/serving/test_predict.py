@@ -103,6 +103,18 @@ def test_words_and_vectors_in_memory_get_their_files_answers(gender_export):
             tfblm.predict(gender_export, given)
 
 
+def test_predictions_print_a_line_each_and_become_a_row_each(data, blm_export, gender_export):
+    solved = tfblm.predict(blm_export("vae"), data)
+    first, frame = solved.predictions[0], solved.to_frame()
+    assert str(solved).splitlines()[0] == f"problems.csv:2\tanswer {first.choice + 1}\t{first.text}"
+    assert list(frame) == ["file", "line", "choice", "text", "tied", "score"]
+    assert frame.score.tolist() == [max(one.scores) for one in solved.predictions]
+    words = tfblm.predict(gender_export, ["hus", "null"])
+    hus, frame = words.predictions[0], words.to_frame()
+    assert str(words) == f"hus\t{hus.label}\t{max(hus.scores):.3f}\nnull\tunknown"
+    assert frame.known.tolist() == frame.score.notna().tolist() == [True, False]
+
+
 def same_as_stored(found, rows):
     assert [one.label for one in found] == [row["predicted"] for row in rows]
     probabilities = [float(row["probability"]) for row in rows]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
@@ -26,8 +26,8 @@ class _Line(BaseModel):
 
 
 _LINE = TypeAdapter(_Line)
-_SENTENCES: TypeAdapter[Any] = TypeAdapter(list[list[str]])
-_MARKS: TypeAdapter[Any] = TypeAdapter(list[list[str | bool | int | float]])
+_SENTENCES = TypeAdapter(list[list[str]])
+_MARKS = TypeAdapter(list[list[str | bool | int | float]])
 
 
 def is_genbench(table: MemoryTable) -> bool:
@@ -62,17 +62,14 @@ def read_arrays(files: dict[str, Path]) -> Iterator[Record]:
     for name in ARRAYS[:3]:
         if name not in files:
             raise InputError(f"{name} is missing", next(iter(files.values())).parent)
-    arrays: list[Any] = [
-        _checked(form, read_json(files[name]), files[name])
-        for name, form in zip(ARRAYS, (_SENTENCES, _SENTENCES, _MARKS, _MARKS), strict=True)
-        if name in files
-    ]
+    contexts, options = (_checked(_SENTENCES, read_json(files[n]), files[n]) for n in ARRAYS[:2])
+    marked = [_checked(_MARKS, read_json(files[n]), files[n]) for n in ARRAYS[2:] if n in files]
     path = files["x.json"]
-    for name, array in zip(ARRAYS, arrays, strict=False):
-        if len(array) != len(arrays[0]):
-            raise InputError(f"{len(array)} problems, but x.json has {len(arrays[0])}", files[name])
-    for number, (context, candidates, *rest) in enumerate(zip(*arrays, strict=True), 1):
-        values, *others = ([str(cell).strip() for cell in row] for row in rest)
+    for name, count in zip(ARRAYS[1:], [len(options), *map(len, marked)], strict=False):
+        if count != len(contexts):
+            raise InputError(f"{count} problems, but x.json has {len(contexts)}", files[name])
+    for number, (context, candidates) in enumerate(zip(contexts, options, strict=True), 1):
+        values, *others = ([str(cell).strip() for cell in rows[number - 1]] for rows in marked)
         labels = others[0] if others else [""] * len(values)
         if not context or not len(candidates) == len(values) == len(labels):
             raise InputError(

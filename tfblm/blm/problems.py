@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from itertools import compress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -140,7 +139,7 @@ def from_records(records: Iterable[Record]) -> Problems:
     )
     present = np.arange(count.max()) < count.astype(int)[:, None]
 
-    def filled(cells: list[Any], filler: object, dtype: DTypeLike) -> np.ndarray:
+    def filled(cells: Sequence[object], filler: object, dtype: DTypeLike) -> np.ndarray:
         array = np.full(present.shape, filler, dtype)
         array[present] = np.fromiter(cells, dtype)
         return array

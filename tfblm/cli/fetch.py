@@ -2,11 +2,12 @@
 
 from itertools import groupby
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from tfblm.cli.common import Json, print_table, report
+from tfblm.cli.common import Json, report
+from tfblm.results.base import Display
 
 
 def fetch(
@@ -30,12 +31,10 @@ def fetch(
         sources = read_catalogue(catalogue).values()
         report(lambda: {"sources": [source.model_dump() for source in sources]}, _list, as_json)
     else:
-        report(
-            lambda: fetch_source(name, to, catalogue), lambda fetched: print(fetched.path), as_json
-        )
+        report(lambda: fetch_source(name, to, catalogue), print, as_json)
 
 
-def _list(listing: dict[str, Any]) -> None:
+def _list(listing: dict[str, list[dict[str, str]]]) -> None:
     rows = []
     for family, group in groupby(listing["sources"], lambda source: source["family"]):
         members = list(group)
@@ -44,4 +43,4 @@ def _list(listing: dict[str, Any]) -> None:
         rows.append(
             [family.replace("{key}", "X"), keys, members[0]["about"], members[0]["licence"]]
         )
-    print_table(["Name", "X", "What", "Licence"], rows)
+    print(Display(["Name", "X", "What", "Licence"], rows).text())

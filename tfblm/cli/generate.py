@@ -1,15 +1,12 @@
 """`tfblm generate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import tfblm
 from tfblm.cli.common import Json, Overwrite, Seed, given, report
-
-if TYPE_CHECKING:
-    from tfblm.blm.generator import Generated
 
 
 def generate(
@@ -41,13 +38,4 @@ def generate(
 ) -> None:
     """Write BLM problems that can't be solved from the answers alone."""
     options = given(locals())
-    report(lambda: tfblm.generate(**options), _show, as_json)
-
-
-def _show(result: "Generated") -> None:
-    for line, reason in result.skipped.items():
-        print(f"Left out line {line} of the lexicon: {reason}")
-    print(
-        f"Wrote {result.problems:,} problems to {result.path}: {result.candidates} candidates "
-        f"each, in {result.families} groups that share no sentence."
-    )
+    report(lambda: tfblm.generate(**options), print, as_json)

@@ -16,8 +16,4 @@ def sentences(
     as_json: Json = False,
 ) -> None:
     """List the distinct sentences of some problems, to encode them with a model of your own."""
-    report(
-        lambda: tfblm.list_sentences(*data, out=out, overwrite=overwrite),
-        lambda done: print(f"{done.sentences:,} sentences: {done.path}"),
-        as_json,
-    )
+    report(lambda: tfblm.list_sentences(*data, out=out, overwrite=overwrite), print, as_json)

@@ -21,7 +21,7 @@ class RemoteFile(BaseModel):
     sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
 
 
-class Source(BaseModel):
+class CatalogueEntry(BaseModel):
     """`family` is the name as the catalogue writes it, such as "muse-{key}"."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -34,7 +34,7 @@ class Source(BaseModel):
     files: Annotated[tuple[RemoteFile, ...], Field(min_length=1)]
 
 
-def read_catalogue(path: PathLike | None = None) -> dict[str, Source]:
+def read_catalogue(path: PathLike | None = None) -> dict[str, CatalogueEntry]:
     """The sources in a TOML file, or the built-in ones, by lower-case name."""
     file = Path(str(resources.files(__package__) / "catalogue.toml") if path is None else path)
     sources = {}
@@ -46,7 +46,7 @@ def read_catalogue(path: PathLike | None = None) -> dict[str, Source]:
                 fields = _fill({"name": family, **table}, key, str(value))
                 for remote in fields.get("files", []):
                     remote.setdefault("name", remote.get("url", "").split("?")[0].split("/")[-1])
-                source = Source.model_validate(fields | {"family": family})
+                source = CatalogueEntry.model_validate(fields | {"family": family})
                 if len({remote.name for remote in source.files}) < len(source.files):
                     raise InputError(f"[{family}]: two files have the same name", file)
                 sources[source.name.lower()] = source
@@ -61,7 +61,8 @@ def read_catalogue(path: PathLike | None = None) -> dict[str, Source]:
     return sources
 
 
-def _fill(item: Any, key: str, value: str) -> Any:
+def _fill(item: object, key: str, value: str) -> Any:
+    """A TOML value of the same shape, with {key} and {value} filled into its strings."""
     if isinstance(item, dict):
         return {name: _fill(part, key, value) for name, part in item.items()}
     if isinstance(item, list):

@@ -3,26 +3,28 @@
 import json
 import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 from rapidfuzz import process
 
-from tfblm.errors import InputError
+from tfblm.errors import InputError, checks_keywords
 from tfblm.fetch.archives import ARCHIVES, unpack
-from tfblm.fetch.catalogue import Source, read_catalogue
+from tfblm.fetch.catalogue import CatalogueEntry, read_catalogue
 from tfblm.fetch.download import DownloadError, download
 from tfblm.io.files import PathLike, cache_folder
 from tfblm.io.records import read_record, write_record
 from tfblm.io.writing import atomic, refuse_outside_links
+from tfblm.results.base import Block, Result
 
 FORMAT = 1
 _RECEIPT = ".fetched.json"
 
 
 @dataclass(frozen=True)
-class Fetched:
+class Fetched(Result):
     """`path` is the file if there is only one, else the folder. `size` is in bytes, on disk."""
 
     name: str
@@ -32,11 +34,24 @@ class Fetched:
     credit: str
     cached: bool
 
+    def blocks(self) -> Iterator[Block]:
+        yield str(self.path)
 
+
+@checks_keywords
 def fetch_source(
     name: str, to: PathLike | None = None, catalogue: PathLike | None = None
 ) -> Fetched:
-    """Download into `to`/NAME, by default in the cache. Archives are unpacked."""
+    """Download a treebank, vectors, a model, a corpus or BLM data, and unpack any archive.
+
+    Args:
+        name: One of the names that `tfblm fetch` lists. What is there already is not fetched again.
+        to: The folder in which to make one called `name`. By default the cache.
+        catalogue: A TOML file of sources, in place of the built-in one.
+
+    Example:
+        >>> tfblm.read_nouns(tfblm.fetch_source("ud-sv-talbanken").path)
+    """
     sources = read_catalogue(catalogue)
     source = sources.get(name.strip().lower())
     if source is None:
@@ -67,7 +82,7 @@ def fetch_source(
     return Fetched(source.name, path, sum(sizes.values()), source.licence, source.credit, cached)
 
 
-def _download(source: Source, folder: Path) -> None:
+def _download(source: CatalogueEntry, folder: Path) -> None:
     print(f"{source.name}. Licence: {source.licence}. By {source.credit}.", file=sys.stderr)
     draft = folder.with_name(f".{folder.name}.partial")
     receipt = draft / _RECEIPT
@@ -103,11 +118,11 @@ def _download(source: Source, folder: Path) -> None:
     draft.rename(folder)
 
 
-def _origin(source: Source) -> dict[str, object]:
+def _origin(source: CatalogueEntry) -> dict[str, object]:
     return {"format": FORMAT, "files": [remote.model_dump() for remote in source.files]}
 
 
-def _check_receipt(source: Source, folder: Path) -> dict[str, int]:
+def _check_receipt(source: CatalogueEntry, folder: Path) -> dict[str, int]:
     """The size of each file, if the folder still holds what was fetched."""
     advice = "and is never overwritten; move or delete it to fetch again"
     try:

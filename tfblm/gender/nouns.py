@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import chain, compress
 from pathlib import Path
 
-from tfblm.errors import InputError
+from tfblm.errors import InputError, checks_keywords
 from tfblm.gender import treebank
 from tfblm.gender.pairs import read_pairs
 from tfblm.gender.treebank import Occurrence
@@ -18,6 +18,8 @@ from tfblm.io import tables
 from tfblm.io.files import find_files, format_of
 from tfblm.io.sources import Readable, Sources, as_readables, checksummed, expand_folders, path_of
 from tfblm.io.text import normalise
+from tfblm.results.base import Block, Result, Row
+from tfblm.results.nouns import NounCounts
 
 _SPELLINGS = {
     "Masc": ("m", "masculine"),
@@ -31,7 +33,7 @@ _LEMMA_COLUMNS = ("lemma", "noun", "word")
 
 
 @dataclass(frozen=True)
-class Nouns:
+class Nouns(Result):
     """Distinct lemmas in alphabetical order, each with its one gender.
 
     `dropped` counts distinct lemmas by the reason they were left out. `occurrences` lists, for
@@ -71,21 +73,29 @@ class Nouns:
             dropped=dict(Counter(self.dropped) + Counter({reason: len(self) - len(lemmas)})),
         )
 
-    def summary(self) -> "NounCounts":
+    def summary(self) -> NounCounts:
         return NounCounts(len(self), self.classes, self.dropped)
 
+    def rows(self) -> Iterator[Row]:
+        for lemma, gender, found in zip(self.lemmas, self.genders, self.occurrences, strict=True):
+            yield {"lemma": lemma, "gender": gender, "occurrences": len(found)}
 
-@dataclass(frozen=True)
-class NounCounts:
-    nouns: int
-    classes: dict[str, int]
-    dropped: dict[str, int]
+    def blocks(self) -> Iterator[Block]:
+        return self.summary().blocks()
 
 
+@checks_keywords
 def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = None) -> Nouns:
-    """Read CoNLL-U files, `lemma, gender` tables, or folders of either, as one language.
+    """Read one language's nouns, and keep each lemma that has exactly one gender.
 
-    `gender_map`, such as {"Masc": "Com", "Fem": "Com"}, applies before conflicts are judged.
+    Args:
+        paths: One or several CoNLL-U files, tables with the columns `lemma` and `gender` (files,
+            DataFrames or lists of dicts) or folders. `Nouns` are returned as they are.
+        gender_map: Renames genders before conflicts are judged, as {"Masc": "Com", "Fem": "Com"}.
+
+    Example:
+        >>> tfblm.read_nouns([{"lemma": "hus", "gender": "n"}]).genders
+        ('Neut',)
     """
     if isinstance(paths, Nouns):
         if gender_map:

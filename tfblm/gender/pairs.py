@@ -7,7 +7,7 @@ from pathlib import Path
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_lines
 from tfblm.io.sources import MemoryTable, Readable, path_of
-from tfblm.io.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
+from tfblm.io.spreadsheets import SPREADSHEETS, NumberedRow, read_sheets, require_typed
 from tfblm.io.text import normalise
 
 _NO_PAIR = ("#", "sep=")
@@ -34,7 +34,7 @@ def read_pairs(source: Readable) -> Iterator[tuple[str, str]]:
             yield normalise(words[0]), normalise(words[1])
 
 
-def _sheet_rows(path: Path) -> Iterator[Row]:
+def _sheet_rows(path: Path) -> Iterator[NumberedRow]:
     if len(sheets := read_sheets(path)) > 1:
         raise InputError(f"has the sheets {', '.join(sheets)}; keep one", path)
     for rows in sheets.values():
@@ -43,7 +43,7 @@ def _sheet_rows(path: Path) -> Iterator[Row]:
             yield line, [cell for cell in cells if cell.strip()]
 
 
-def _memory_rows(table: MemoryTable) -> Iterator[Row]:
+def _memory_rows(table: MemoryTable) -> Iterator[NumberedRow]:
     """pandas takes a file's first pair for the columns' names, unless it is told to number them."""
     named = not all(map(str.isdecimal, table.columns))
     rows: list[list[object]] = [[*table.columns] if named else [], *table.rows]

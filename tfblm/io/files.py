@@ -160,7 +160,7 @@ def read_json(path: Path) -> Any:
     return parse_json(read_text(path), path)
 
 
-def parse_json(text: str, path: Path, line: int = 1) -> Any:
+def parse_json(text: str, path: Path, line: int = 1) -> object:
     """`text` starts on this `line` of `path`."""
     try:
         return json.loads(text.rstrip())

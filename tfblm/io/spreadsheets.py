@@ -17,7 +17,7 @@ MAX_CELLS = 2**24
 
 _EXTENT = re.compile(rb'<(?:\w+:)?dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
-Row = tuple[int, list[str]]
+NumberedRow = tuple[int, list[str]]
 """A line number, and cells."""
 
 
@@ -25,7 +25,7 @@ class _Converted(str):
     """A truth value, date, fraction or error: whatever was typed is lost."""
 
 
-def read_sheets(path: Path) -> dict[str, Iterator[Row]]:
+def read_sheets(path: Path) -> dict[str, Iterator[NumberedRow]]:
     """The rows of each sheet that isn't hidden."""
     content = io.BytesIO(read_bytes(path, MAX_DOCUMENT))
     try:
@@ -75,7 +75,7 @@ def _check_extent(rows: int, columns: int, path: Path) -> None:
         )
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet) -> Iterator[NumberedRow]:
     rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     for line, row in enumerate(rows, 1):
         yield line, [cell if type(cell) is str else _as_text(cell) for cell in row]

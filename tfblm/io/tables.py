@@ -13,7 +13,7 @@ from pathlib import Path
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_lines
 from tfblm.io.sources import MemoryTable, Readable, path_of
-from tfblm.io.spreadsheets import SPREADSHEETS, Row, read_sheets, require_typed
+from tfblm.io.spreadsheets import SPREADSHEETS, NumberedRow, read_sheets, require_typed
 from tfblm.io.text import normalise
 from tfblm.io.writing import atomic
 
@@ -24,7 +24,7 @@ _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _ESCAPED = tuple(f"'{sign}" for sign in _FORMULA)
 _GAPS = re.compile("[ _-]+")
 
-_Start = tuple[Row, Iterator[Row]]
+_Start = tuple[NumberedRow, Iterator[NumberedRow]]
 """A row that may be the header, and the rows below it."""
 
 
@@ -33,12 +33,12 @@ class NoHeader(InputError):
 
 
 @dataclass(frozen=True)
-class Table:
+class ParsedTable:
     """`rows` yields (line number, cells) once: no empty rows, and a cell for every column."""
 
     columns: list[str]
     header_line: int
-    rows: Iterator[Row]
+    rows: Iterator[NumberedRow]
 
 
 def column_name(cell: str) -> str:
@@ -51,7 +51,7 @@ def read_table(
     is_header: Callable[[list[str]], bool],
     expected: str,
     holds_words: Callable[[str], object] = lambda column: False,
-) -> Table:
+) -> ParsedTable:
     """The table below the first row whose `column_name`s satisfy `is_header`.
 
     Knowing the header settles the separator or sheet too, and skips any title. `expected`
@@ -86,7 +86,7 @@ def read_table(
             written = cells[columns.index(name)].strip()
             raise InputError(f"the column {written} is repeated", path, line)
     words = list(map(holds_words, columns)) if spreadsheet else []
-    return Table(columns, line, _body(rows, columns, words, path))
+    return ParsedTable(columns, line, _body(rows, columns, words, path))
 
 
 def write_table(
@@ -105,7 +105,7 @@ def _memory_starts(table: MemoryTable, holds_words: Callable[[str], object]) -> 
     """pandas takes a file's title for the columns, so the header may be among the rows."""
     heads = [table.columns, *(list(map(str, row)) for row in table.rows[: _HEADER_WITHIN - 1])]
 
-    def below(skipped: int) -> Iterator[Row]:
+    def below(skipped: int) -> Iterator[NumberedRow]:
         words = [holds_words(column_name(cell)) for cell in heads[skipped]]
         for line, row in enumerate(table.rows[skipped:], table.first_line + skipped):
             yield line, table.texts(row, line, words)
@@ -125,7 +125,7 @@ def _text_starts(path: Path) -> Iterator[_Start]:
                 yield (reader.line_num, cells), _split(below, separator, path)
 
 
-def _split(lines: Iterator[tuple[int, str]], separator: str, path: Path) -> Iterator[Row]:
+def _split(lines: Iterator[tuple[int, str]], separator: str, path: Path) -> Iterator[NumberedRow]:
     # Strict reading forbids spaces after a closing quotation mark, but people type them.
     padded = re.compile(f'"(?<!"") +(?=[{separator}]|$)')
     taken: list[str] = []
@@ -159,8 +159,8 @@ def _split(lines: Iterator[tuple[int, str]], separator: str, path: Path) -> Iter
 
 
 def _body(
-    rows: Iterator[Row], columns: list[str], words: list[object], path: Path
-) -> Iterator[Row]:
+    rows: Iterator[NumberedRow], columns: list[str], words: list[object], path: Path
+) -> Iterator[NumberedRow]:
     width = len(columns)
     for line, raw in rows:
         require_typed(compress(raw, words), path, line)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -83,7 +84,7 @@ class Remote:
             return max(ready)
         raise InputError(f"{model}: no version is available yet")
 
-    def _request(self, url: str, key: str, body: Any = None) -> Any:
+    def _request(self, url: str, key: str, body: Mapping[str, Any] | None = None) -> Any:
         try:
             method = "POST" if body else "GET"
             answer = self._session.request(method, url, json=body, timeout=_TIMEOUTS).json()

@@ -1,34 +1,62 @@
-"""An export's answers for a file."""
+"""An export's answers for problems, words or vectors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import cast
 
 import numpy as np
 
+from tfblm.errors import checks_keywords
 from tfblm.io.files import PathLike
 from tfblm.io.sources import Data
+from tfblm.results.base import Block, Result, Row, scalars
 from tfblm.serving.genders import Gender, classify_words
 from tfblm.serving.models import open_model
 from tfblm.serving.solutions import Solution, solve_problems
 
 
 @dataclass(frozen=True)
-class Predicted:
+class Predicted(Result):
     """`model` is the version that answered. `classes` orders a gender probe's scores."""
 
     model: str
     predictions: Sequence[Solution] | Sequence[Gender]
     classes: tuple[str, ...]
 
+    def rows(self) -> Iterator[Row]:
+        """A row for each prediction. `score` is that of its choice, if it has one."""
+        for found in self.predictions:
+            score = None if found.choice is None else found.scores[found.choice]
+            yield scalars(found) | {"score": score}
 
+    def blocks(self) -> Iterator[Block]:
+        """Plain lines, since there may be tens of thousands."""
+        for found in self.predictions:
+            if isinstance(found, Gender):
+                answer = f"{found.label}\t{max(found.scores):.3f}" if found.known else "unknown"
+                yield f"{found.word or found.line}\t{answer}"
+            else:
+                place = f"{found.file.name}:{found.line}"
+                tie = f"\t(a tie of {found.tied})" if found.tied > 1 else ""
+                yield f"{place}\tanswer {found.choice + 1}\t{found.text}{tie}"
+
+
+@checks_keywords
 def predict(
     model: PathLike, data: Data | Sequence[str] | np.ndarray, *, encoder: str | None = None
 ) -> Predicted:
-    """Solve BLM problems, or classify a word a line, with an export's folder or a server's URL.
+    """Solve BLM problems, or tell nouns' genders, with an exported probe.
 
-    Unless the export takes raw text, the text is encoded here. `encoder` says where the encoder
-    that the probe was trained on has moved to.
+    Args:
+        model: An export's folder, or a URL such as http://localhost:8501/v1/models/NAME.
+        data: For a BLM probe, problems: a file, a folder, a DataFrame or a list of dicts. For a
+            gender probe, words (a list, or a file with one a line) or their vectors (an array of
+            shape (words, width), or a .npy file).
+        encoder: Where the probe's encoder is now, if it has moved. Unless the export takes raw
+            text, the text is encoded here.
+
+    Example:
+        >>> tfblm.predict("saved_models/gender-sv", ["hus", "bil"]).to_frame().label
     """
     opened = open_model(model)
     found: Sequence[Solution] | Sequence[Gender]

@@ -10,16 +10,17 @@ from tfblm.blm.generator.groups import pool, spell_out
 from tfblm.blm.generator.lexicon import read_lexicon, shipped_lexicons
 from tfblm.blm.generator.phenomenon import find_phenomenon, read_phenomenon
 from tfblm.blm.generator.proposals import propose_variants
-from tfblm.blm.generator.sampling import capacity, cells_in_turn, draw, header
+from tfblm.blm.generator.sampling import capacity, draw, header, strata_in_turn
 from tfblm.blm.generator.spelling import spelling_of
 from tfblm.blm.generator.templates import phrases_of
 from tfblm.encoders.masked_lm import score_words
-from tfblm.errors import InputError, require_at_least, require_choice
+from tfblm.errors import InputError, checks_keywords, require_at_least, require_choice
 from tfblm.io.files import PathLike
 from tfblm.io.progress import progress
 from tfblm.io.sources import Data, as_readable, naming_rows, path_of
 from tfblm.io.tables import write_table
 from tfblm.io.writing import require_new
+from tfblm.results.base import Block, Result
 
 TYPES = ("I", "II", "III")
 PUBLISHED_SIZE = 38_400
@@ -27,7 +28,7 @@ MAX_PROBLEMS = 2_000_000
 
 
 @dataclass(frozen=True)
-class Generated:
+class Generated(Result):
     path: Path
     problems: int
     candidates: int
@@ -38,7 +39,16 @@ class Generated:
     skipped: dict[int, str]
     """Line of the lexicon -> why its family was left out."""
 
+    def blocks(self) -> Iterator[Block]:
+        for line, reason in self.skipped.items():
+            yield f"Left out line {line} of the lexicon: {reason}"
+        yield (
+            f"Wrote {self.problems:,} problems to {self.path}: {self.candidates} candidates "
+            f"each, in {self.families} groups that share no sentence."
+        )
 
+
+@checks_keywords
 def generate(
     out: PathLike,
     *,
@@ -53,15 +63,26 @@ def generate(
     masked_lm: str | None = None,
     overwrite: bool = False,
 ) -> Generated:
-    """Write BLM problems to the CSV file `out`.
+    """Write BLM problems from a phenomenon's templates and a lexicon.
 
-    `language` picks a built-in lexicon (French, where there is one) or, with a `lexicon` of
-    your own, only its spelling rules. In `type` I a problem's sentences share their words; in II
-    each may have one noun replaced; in III each is drawn from a pool of families. `problems`
-    defaults to all that the lexicon gives, up to 38,400. `phenomenon` is a name or a template
-    file. `families` limits how many are used. `masked_lm` names a model that picks the other
-    nouns, in place of those that the lexicon lists. With one lexicon and `seed`, a family is in
-    the same split whatever the other settings.
+    Args:
+        out: The .csv or .tsv file to write.
+        language: Picks a built-in lexicon (French, where there is one) or, with a `lexicon` of
+            your own, only its spelling rules.
+        type: In I a problem's sentences share their words; in II each may have one noun replaced;
+            in III each is drawn from a pool of families.
+        problems: How many. By default all that the lexicon gives, up to 38,400.
+        seed: With one lexicon and seed, a family is in the same split whatever the other settings.
+        answers: The answer set: "balanced", "complete", "paper" or "released".
+        phenomenon: "agreement", "spray-load" or a template file.
+        lexicon: A phrase table with a family a row: a file, a DataFrame or a list of dicts.
+        families: Use only so many families.
+        masked_lm: A model that picks the other nouns, in place of those that the lexicon lists.
+        overwrite: Replace `out` if it exists.
+
+    Example:
+        >>> tfblm.generate("problems.csv", language="en", type="II", problems=1000).problems
+        1000
     """
     path, type, language = Path(out), type.upper(), language and language.lower()
     require_choice("type", type, TYPES)
@@ -125,9 +146,9 @@ def generate(
             f"the lexicon gives at most {most} different type {type} problems{unusable}, "
             f"not {problems}"
         )
-    cells = cells_in_turn(groups, matrices, problems, random)
+    strata = strata_in_turn(groups, matrices, problems, random)
     first = matrices[0][0]
-    write_table(path, header(first), _counted(draw(cells, problems, random), problems), overwrite)
+    write_table(path, header(first), _counted(draw(strata, problems, random), problems), overwrite)
     return Generated(path, problems, len(first.sets[0]), min(problems, len(groups)), most, skipped)
 
 

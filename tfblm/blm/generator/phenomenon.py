@@ -23,7 +23,7 @@ Candidates = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
-class Matrix:
+class MatrixTemplate:
     """A problem with no words yet. It is posed with one of its answer `sets`, drawn at random."""
 
     context: tuple[str, ...]
@@ -64,7 +64,7 @@ class Phenomenon(BaseModel):
     def broken_rules(self, candidate: str, answer: str) -> list[str]:
         return [kind for kind, rule in self.rules.items() if not rule.holds(candidate, answer)]
 
-    def matrices(self, answers: str) -> list[list[Matrix]]:
+    def matrices(self, answers: str) -> list[list[MatrixTemplate]]:
         """Every matrix with this answer set, as [clause structure][order]."""
         require_choice("answer set", answers, self.answers)
         if prod(factorial(len(values)) for values in self.orders.values()) > MAX_ORDERS:
@@ -83,7 +83,7 @@ class Phenomenon(BaseModel):
                 require_choice("phrase", phrase, self.phrases)
         return structures
 
-    def _matrices(self, panels: list[Panel], omitted: list[str]) -> Iterator[Matrix]:
+    def _matrices(self, panels: list[Panel], omitted: list[str]) -> Iterator[MatrixTemplate]:
         orders = [
             {
                 f"{name}{i}": value
@@ -103,7 +103,9 @@ class Phenomenon(BaseModel):
             sets = [set_ for set_ in (*own, *shared) if answer in dict(set_)]
             if not sets:
                 raise InputError(f"no panel of the answer set holds the answer {answer!r}")
-            yield Matrix(tuple(context), answer, tuple(self._label(s, answer) for s in sets))
+            yield MatrixTemplate(
+                tuple(context), answer, tuple(self._label(s, answer) for s in sets)
+            )
 
     def _label(self, candidates: Candidates, answer: str) -> Candidates:
         if not 1 < len(candidates) == len(dict(candidates)):

@@ -6,21 +6,24 @@ from math import prod
 from random import Random
 
 from tfblm.blm.generator.groups import Group
-from tfblm.blm.generator.phenomenon import Matrix
+from tfblm.blm.generator.phenomenon import MatrixTemplate
 
-Cell = tuple[Group, Matrix]
+Stratum = tuple[Group, MatrixTemplate]
 
 
-def capacity(cell: Cell) -> int:
-    """How many problems a cell holds. Two with one context count as the same."""
-    group, matrix = cell
+def capacity(stratum: Stratum) -> int:
+    """How many problems a stratum holds. Two with one context count as the same."""
+    group, matrix = stratum
     return prod(len(group.sentences[template]) for template in matrix.context)
 
 
-def cells_in_turn(
-    groups: Sequence[Group], matrices: Sequence[Sequence[Matrix]], problems: int, random: Random
-) -> list[Cell]:
-    """Every cell, arranged so that the first `problems` of them are evenly spread.
+def strata_in_turn(
+    groups: Sequence[Group],
+    matrices: Sequence[Sequence[MatrixTemplate]],
+    problems: int,
+    random: Random,
+) -> list[Stratum]:
+    """Every stratum, arranged so that the first `problems` of them are evenly spread.
 
     The groups take turns. Each goes through all orders of one structure before it starts on
     another, which keeps the sentences to embed few. They start on different structures, and each
@@ -39,17 +42,17 @@ def cells_in_turn(
 
 
 def share_out(problems: int, capacities: Sequence[int]) -> list[int]:
-    """The cell of each problem: as many to each as can be, and any remainder to the first."""
+    """The stratum of each problem: as many to each as can be, and any remainder to the first."""
     drawn: list[int] = []
     room = dict(enumerate(capacities))
     while len(drawn) < problems:
         each = max(1, (problems - len(drawn)) // len(room))
-        drawn += [cell for cell, left in room.items() for _ in range(min(each, left))]
-        room = {cell: left - each for cell, left in room.items() if left > each}
+        drawn += [stratum for stratum, left in room.items() for _ in range(min(each, left))]
+        room = {stratum: left - each for stratum, left in room.items() if left > each}
     return drawn[:problems]
 
 
-def header(matrix: Matrix) -> list[str]:
+def header(matrix: MatrixTemplate) -> list[str]:
     context, candidates = len(matrix.context), len(matrix.sets[0])
     runs = {
         "Sent": context,
@@ -63,18 +66,18 @@ def header(matrix: Matrix) -> list[str]:
     return ["ID", *numbered, "family", "split"]
 
 
-def draw(cells: Sequence[Cell], problems: int, random: Random) -> Iterator[list[object]]:
+def draw(strata: Sequence[Stratum], problems: int, random: Random) -> Iterator[list[object]]:
     """Rows under `header`. Every sentence's words are drawn alike, right answer or wrong."""
-    drawn = share_out(problems, [capacity(cell) for cell in cells])
+    drawn = share_out(problems, [capacity(stratum) for stratum in strata])
     random.shuffle(drawn)
     used: dict[int, set[tuple[str, ...]]] = defaultdict(set)
-    for number, cell in enumerate(drawn):
-        group, matrix = cells[cell]
+    for number, stratum in enumerate(drawn):
+        group, matrix = strata[stratum]
         while True:
             context = tuple([random.choice(group.sentences[t]) for t in matrix.context])
-            if context not in used[cell]:
+            if context not in used[stratum]:
                 break
-        used[cell].add(context)
+        used[stratum].add(context)
         candidates = list(random.choice(matrix.sets))
         random.shuffle(candidates)
         templates, labels = zip(*candidates, strict=True)
