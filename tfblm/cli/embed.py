@@ -22,10 +22,4 @@ def embed(
 ) -> None:
     """Encode a text file's sentences."""
     options = given(locals())
-    report(
-        lambda: tfblm.embed(**options),
-        lambda done: print(
-            f"{done.sentences:,} sentences, {done.sentences_per_second:,.0f} a second: {done.path}"
-        ),
-        as_json,
-    )
+    report(lambda: tfblm.embed(**options), print, as_json)
