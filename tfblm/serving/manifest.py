@@ -1,13 +1,14 @@
 """What an export says of itself: enough for a client to make the vectors that it takes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from itertools import chain
+from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from tfblm.encoders.hub_model import HubModel
-from tfblm.encoders.precomputed import Precomputed
-from tfblm.encoders.protocol import View
+from tfblm.encoders.protocol import Encoder, EncoderLike, View, Word
 from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.errors import InputError
 
@@ -16,6 +17,9 @@ MANIFEST = "assets.extra/tfblm.json"
 
 VECTORS, SENTENCES, WORDS, ABOUT = "serving_default", "sentences", "words", "about"
 """The signatures' names."""
+
+_OWN = ("function@", "precomputed@")
+"""How the identities of the user's own vectors start."""
 
 
 @dataclass(frozen=True)
@@ -27,22 +31,47 @@ class Source:
     identity: str
     views: tuple[View, ...]
 
-    def load(self, name: str | None = None) -> Any:
-        """`name` finds the same weights elsewhere. Other weights would give nonsense, silently."""
-        if not name and HubModel.accepts(self.name):
+    def load(
+        self,
+        encoder: EncoderLike | None = None,
+        texts: Iterable[str | None] = (),
+        words: Iterable[Word] = (),
+    ) -> Encoder:
+        """The encoder, checked: other weights would give nonsense, silently.
+
+        Args:
+            encoder: The same weights elsewhere. For a probe that was trained on the user's own
+                vectors, a function or an .npz file.
+            texts: The sentences to call a function on.
+            words: The words whose forms to call it on.
+        """
+        encoder = None if encoder == "" else encoder
+        own = f"the probe was trained on the vectors of {self.name}"
+        advice = "pass that function as encoder=, or its vectors as --encoder FILE.npz"
+        needs_function = self.identity.startswith("function@")
+        if encoder is None and needs_function:
+            raise InputError(f"{own}; {advice}")
+        if encoder is None and HubModel.accepts(self.name):
             # A manifest may come from a server, which must not choose what this machine runs.
             raise InputError(f"a TF Hub model is a program; to run it, add --encoder {self.name}")
-        encoder = load_encoder(name or self.name, self.precision)
-        if name and Precomputed.accepts(name) and Precomputed.accepts(self.name):
-            # New sentences come in a new file, and only its maker knows which model filled it.
+        given = self.name if encoder is None else encoder
+        loaded = load_encoder(given, self.precision, chain(texts, (w.form for w in words)))
+        if (
+            encoder is not None
+            and self.identity.startswith(_OWN)
+            and loaded.identity.startswith(_OWN)
+        ):
+            # New sentences have new vectors, and only their maker knows which model gave them.
             for view in self.views:
-                view_of(encoder, view.layer, "cls")  # This checks the layer.
-        elif encoder.identity != self.identity:
+                view_of(loaded, view.layer, "cls")  # This checks the layer.
+        elif needs_function:
+            raise InputError(f"{own}, not of {loaded.name}; {advice}")
+        elif loaded.identity != self.identity:
             raise InputError(
-                f"the probe was trained on {self.identity}, but {name or self.name} is "
-                f"{encoder.identity}; give that model's folder or NAME@REVISION with --encoder"
+                f"the probe was trained on {self.identity}, but {loaded.name} is "
+                f"{loaded.identity}; give that model's folder or NAME@REVISION with --encoder"
             )
-        return encoder
+        return loaded
 
 
 @dataclass(frozen=True)
@@ -59,7 +88,7 @@ class Manifest:
     format: int = FORMAT
 
 
-def parse_manifest(content: Any, place: object) -> Manifest:
+def parse_manifest(content: object, place: object) -> Manifest:
     if isinstance(content, dict) and content.get("format", FORMAT) != FORMAT:
         raise InputError(f"{place}: export format {content['format']} needs a newer tfblm")
     try:
