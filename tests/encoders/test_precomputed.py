@@ -63,6 +63,11 @@ def test_a_missing_sentence_is_named_with_its_line(cli):
     assert 'line 2: the sentence "l\'été finit." is not in v.npz, nor are 2 others' in outcome.err
 
 
+def test_missing_sentences_are_counted_over_all_shards(cli):
+    np.savez("v.npz", sentences=SENTENCES, vectors=VECTORS)
+    assert "nor are 2,999 others" in embed(cli=cli, lines=map(str, range(3000))).err
+
+
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [

@@ -1,13 +1,17 @@
 import json
+import pickle
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 
 from tests.samples import write_bert
+from tfblm.encoders import transformer
 from tfblm.encoders.protocol import View, Word
 from tfblm.encoders.registry import load_encoder, view_of
+from tfblm.encoders.store import embed_sentences, fill_sentences
 from tfblm.errors import InputError
 
 SENTENCES = [
@@ -95,6 +99,22 @@ def test_a_sentence_embeds_the_same_alone_and_in_a_batch(small_bert, view):
     together = encode(encoder, SENTENCES * 20, [view])
     alone = np.concatenate([encode(encoder, [sentence], [view]) for sentence in SENTENCES])
     assert error(together, np.tile(alone, (20, 1, 1))) < 1e-5
+
+
+def test_shards_on_a_worker_have_the_same_bits_and_load_the_weights_once(small_bert, monkeypatch):
+    monkeypatch.setattr("tfblm.encoders.store.SHARD_ROWS", 16)
+    texts, views = ["the bal " * n for n in range(1, 60)], [View(2, "cls"), View(1, "mean")]
+    expected = embed_sentences(load_encoder(small_bert), texts, views)
+
+    def map_(job, shards):
+        for shard in reversed(shards):
+            pickle.loads(pickle.dumps(job))(shard)
+
+    monkeypatch.setenv("TFBLM_CACHE", "shared")
+    with mock.patch.object(transformer, "_trace", wraps=transformer._trace) as trace:
+        fill_sentences(encoder := load_encoder(small_bert), texts, views, map_)
+        np.testing.assert_array_equal(embed_sentences(encoder, texts, views), expected)
+    assert trace.call_count == 1 and encoder.loading_seconds == 0
 
 
 def test_bfloat16_is_close_and_has_its_own_identity(small_bert):

@@ -9,13 +9,15 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from tfblm.errors import InputError, first_line
 from tfblm.io.files import read_bytes
 from tfblm.io.writing import writing_to
 
 GRAPH = "saved_model.pb"
+
+Loaded = TypeVar("Loaded")
 
 # TensorFlow keeps each family of ops in a module, gen_FAMILY_ops.
 _FAMILIES = re.compile(
@@ -32,7 +34,7 @@ _ALSO = re.compile(
 _SAVING = ("SaveV2", "MergeV2Checkpoints")
 
 
-def load_checked(folder: Path, load: Callable[[str], Any]) -> Any:
+def load_checked(folder: Path, load: Callable[[str], Loaded]) -> Loaded:
     """Call `load` on a twin of `folder`, whose graph has only allowed ops and can't save."""
     graph = _checked(folder / GRAPH)
     twin = Path(tempfile.mkdtemp(prefix="tfblm-"))
@@ -51,7 +53,7 @@ def load_checked(folder: Path, load: Callable[[str], Any]) -> Any:
     return model
 
 
-def load_trusted(folder: Path, load: Callable[[str], Any], shown: Path | None = None) -> Any:
+def load_trusted(folder: Path, load: Callable[[str], Loaded], shown: Path | None = None) -> Loaded:
     """Call `load` on `folder` as it is. A failure is an `InputError` about `shown` or `folder`."""
     from tfblm.backend import tensorflow as tf
 
@@ -69,7 +71,6 @@ def _checked(path: Path) -> bytes:
     from tfblm.backend import tensorflow as tf  # isort: skip
     from google.protobuf.message import DecodeError
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
-    from tensorflow.python.framework import op_def_registry
 
     try:
         saved = SavedModel.FromString(read_bytes(path))
@@ -82,8 +83,13 @@ def _checked(path: Path) -> bytes:
                 if node.op in _SAVING:
                     node.CopyFrom(type(node)(name=node.name, op="NoOp"))
                 ops.add(node.op)
-    # A name that is no op's is one of the graph's own functions, or else can't be loaded.
-    for op in filter(op_def_registry.get, sorted(ops)):
+    empty = tf.Graph()
+    for op in sorted(ops):
+        try:
+            empty.op_def_for_type(op)
+        except tf.errors.NotFoundError:
+            # A name that is no op's is one of the graph's own functions, or else can't be loaded.
+            continue
         module = getattr(tf.raw_ops, op).__module__ if hasattr(tf.raw_ops, op) else ""
         if op in _NOT_WITH_FAMILY or not (_FAMILIES.fullmatch(module) or _ALSO.fullmatch(op)):
             raise InputError(f"not run, since the op {op} may do more than compute", path)

@@ -5,7 +5,7 @@ import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -15,6 +15,9 @@ from tfblm.encoders.architecture import Architecture, Config
 from tfblm.encoders.model_files import ModelFiles
 from tfblm.errors import InputError, first_line
 from tfblm.io.files import open_bytes, sha256
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
 _WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
@@ -77,7 +80,7 @@ class Checkpoint:
         return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
 
     @cached_property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> "PreTrainedTokenizerBase":
         # Without these files transformers makes a tokenizer that knows no words.
         if not self._files.fetched(_TOKENIZER_FILES, ["tokenizer.json", "vocab.*", "*.model"]):
             raise self._files.lacks("tokenizer files")

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from tfblm.encoders.elmo_folder import FILES, read_config, read_vocabulary, read
 from tfblm.encoders.protocol import Batch, Word, WordEncoder
 from tfblm.errors import InputError
 from tfblm.io.files import PathLike, sha256
+
+if TYPE_CHECKING:
+    from keras import Model
 
 _ENDS = ("<bos>", "<eos>")
 _SHARED_TOKENS = 2**15
@@ -69,7 +72,12 @@ class ElmoEncoder(WordEncoder):
         )
 
     def _read(
-        self, model: Any, table: np.ndarray, ids: list[list[int]], rows: np.ndarray, at: np.ndarray
+        self,
+        model: "Model",
+        table: np.ndarray,
+        ids: list[list[int]],
+        rows: np.ndarray,
+        at: np.ndarray,
     ) -> np.ndarray:
         """One direction's half of the vectors, for step `at[i]` of sentence `rows[i]`."""
         # An LSTM can stop at the last word wanted, and padding after that needs no mask.
@@ -121,7 +129,7 @@ class ElmoEncoder(WordEncoder):
         )
 
     @cached_property
-    def _models(self) -> tuple[Any, Any, Any]:
+    def _models(self) -> tuple["Model", "Model", "Model"]:
         """The token model, and the forward and backward LSTMs."""
         sizes = [max(ids.values()) + 1 for ids in self._vocabularies]
         token_state = read_weights(self.folder / "token_embedder.pkl")
@@ -144,7 +152,7 @@ class ElmoEncoder(WordEncoder):
         return tokens, forward, backward
 
 
-def _call(model: Any, inputs: object) -> np.ndarray:
+def _call(model: "Model", inputs: object) -> np.ndarray:
     """Eagerly: nearly every batch has a shape of its own, and would be traced anew."""
     from tfblm.backend import keras
 

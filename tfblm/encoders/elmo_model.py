@@ -1,7 +1,6 @@
 """ELMoForManyLangs as Keras models, with its torch weights in Keras's order."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -29,7 +28,9 @@ class ProjectedLstmCell(keras.layers.Layer):
         self.projection = self.add_weight((settings.dim, width), _BLANK)
         self.built = True
 
-    def call(self, inputs: Any, states: list[Any]) -> tuple[Any, list[Any]]:
+    def call(
+        self, inputs: keras.KerasTensor, states: list[keras.KerasTensor]
+    ) -> tuple[keras.KerasTensor, list[keras.KerasTensor]]:
         output, cell = states
         gates = ops.matmul(ops.concatenate([inputs, output], -1), self.kernel) + self.bias
         write, keep, candidate, read = ops.split(gates, 4, -1)
@@ -40,7 +41,7 @@ class ProjectedLstmCell(keras.layers.Layer):
         return output, [output, cell]
 
 
-def token_model(config: ElmoConfig, words: int, characters: int) -> Any:
+def token_model(config: ElmoConfig, words: int, characters: int) -> keras.Model:
     """Word ids (n,) and character ids (n, length) -> (n, projection_dim)."""
     settings = config.token_embedder
     word_ids = keras.Input((), dtype="int32")
@@ -64,7 +65,7 @@ def token_model(config: ElmoConfig, words: int, characters: int) -> Any:
     return keras.Model([word_ids, character_ids], token)
 
 
-def direction_model(settings: LstmSettings) -> Any:
+def direction_model(settings: LstmSettings) -> keras.Model:
     """One direction's LSTMs: (n, steps, projection_dim) -> (n, steps, layers, projection_dim)."""
     x = tokens = keras.Input((None, settings.projection_dim))
     outputs = []
@@ -75,7 +76,7 @@ def direction_model(settings: LstmSettings) -> Any:
     return keras.Model(tokens, ops.stack(outputs, axis=2))
 
 
-def set_token_weights(model: Any, state: State) -> None:
+def set_token_weights(model: keras.Model, state: State) -> None:
     """The layers are named after the original's modules."""
     for layer in model.layers:
         if isinstance(layer, layers.Embedding):
@@ -85,7 +86,7 @@ def set_token_weights(model: Any, state: State) -> None:
             layer.set_weights([state[f"{layer.name}.weight"].T, state[f"{layer.name}.bias"]])
 
 
-def set_direction_weights(model: Any, state: State, direction: str) -> None:
+def set_direction_weights(model: keras.Model, state: State, direction: str) -> None:
     for i, lstm in enumerate(layer for layer in model.layers if layer.weights):
         name = f"{direction}_layer_{i}"
         kernels = [state[f"{name}.{part}_linearity.weight"].T for part in ("input", "state")]
@@ -93,10 +94,10 @@ def set_direction_weights(model: Any, state: State, direction: str) -> None:
         lstm.set_weights([np.vstack(kernels), bias, state[f"{name}.state_projection.weight"].T])
 
 
-def _dense(units: int, name: str) -> Any:
+def _dense(units: int, name: str) -> keras.Layer:
     return layers.Dense(units, kernel_initializer=_BLANK, name=name)
 
 
-def _clip(x: Any, limit: float) -> Any:
+def _clip(x: keras.KerasTensor, limit: float) -> keras.KerasTensor:
     """A limit of 0 means none, as in the original."""
     return ops.clip(x, -limit, limit) if limit else x

@@ -5,7 +5,6 @@ never see padding. Only attention lays the tokens out by sentence.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,11 +15,14 @@ from tfblm.encoders.checkpoint import Checkpoint
 
 ops = keras.ops
 
+Layout = dict[str, tf.Tensor]
+"""Where each sentence's tokens are in a batch."""
+
 
 class _Stored(keras.Layer):
     """A layer whose weights come from a checkpoint, and stay as they are."""
 
-    def build(self, *shapes: Any) -> None:
+    def build(self, *shapes: object) -> None:
         """Nothing is left to build. Without this, Keras would trace the layer to find that out."""
 
     def _frozen(self, value: np.ndarray) -> keras.Variable:
@@ -37,7 +39,7 @@ class Linear(_Stored):
         self.kernel = self._frozen(checkpoint.tensor(f"{name}.weight").T)
         self.bias = self._frozen(checkpoint.tensor(f"{name}.bias"))
 
-    def call(self, x: Any) -> Any:
+    def call(self, x: tf.Tensor) -> tf.Tensor:
         # oneDNN fuses this very op, and what follows it, into the product.
         return tf.nn.bias_add(ops.matmul(x, self.kernel), self.bias)
 
@@ -51,7 +53,7 @@ class Norm(_Stored):
         self.scale = self._frozen(checkpoint.tensor(f"{name}.weight"))
         self.offset = self._frozen(checkpoint.tensor(f"{name}.bias"))
 
-    def call(self, x: Any) -> Any:
+    def call(self, x: tf.Tensor) -> tf.Tensor:
         # Each token as a channel of a batch norm: spelled so, oneDNN does it all in one pass.
         shape = tf.shape(x)
         normal = tf.raw_ops.FusedBatchNormV3(
@@ -66,7 +68,7 @@ class Norm(_Stored):
         return tf.reshape(normal, shape) * self.scale + self.offset
 
 
-def activate(x: Any, name: str) -> Any:
+def activate(x: tf.Tensor, name: str) -> tf.Tensor:
     if name == "gelu":
         # Spelled so, oneDNN folds it into the product before it. It doesn't fold `ops.gelu`.
         return ((ops.erf(x * 0.5**0.5) + 1.0) * 0.5) * x
@@ -88,7 +90,7 @@ class Embeddings(_Stored):
         narrow = "embeddings_project.weight" in checkpoint
         self.projection = Linear(checkpoint, "embeddings_project") if narrow else None
 
-    def call(self, ids: Any, positions: Any) -> Any:
+    def call(self, ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
         x = self.norm(tf.gather(self.words, ids) + tf.gather(self.positions, positions))
         return self.projection(x) if self.projection else x
 
@@ -114,7 +116,7 @@ class TransformerBlock(_Stored):
         self.attention_norm = Norm(checkpoint, f"{name}.attention.output.LayerNorm")
         self.output_norm = Norm(checkpoint, f"{name}.output.LayerNorm")
 
-    def call(self, x: Any, layout: dict[str, Any], first_only: bool = False) -> Any:
+    def call(self, x: tf.Tensor, layout: Layout, first_only: bool = False) -> tf.Tensor:
         if first_only:
             x, mixed = self._attend_from_first(x, layout)
         else:
@@ -123,7 +125,7 @@ class TransformerBlock(_Stored):
         wide = activate(self.widen(x), self.architecture.activation)
         return self.output_norm(x + ops.cast(self.narrow(wide), "float32"))
 
-    def _attend(self, x: Any, layout: dict[str, Any]) -> Any:
+    def _attend(self, x: tf.Tensor, layout: Layout) -> tf.Tensor:
         width, size = self.architecture.width, self.architecture.width // self.architecture.heads
         query, key, value = (
             tf.gather(ops.reshape(linear(x), (-1, size)), layout["spread"])
@@ -133,7 +135,7 @@ class TransformerBlock(_Stored):
         mixed = ops.reshape(ops.matmul(self._shares(scores, layout), value), (-1, size))
         return ops.reshape(tf.gather(mixed, layout["pack"]), (-1, width))
 
-    def _attend_from_first(self, x: Any, layout: dict[str, Any]) -> tuple[Any, Any]:
+    def _attend_from_first(self, x: tf.Tensor, layout: Layout) -> tuple[tf.Tensor, tf.Tensor]:
         """With one query a sentence, no token needs its key or value worked out.
 
         The query goes back through the key's weights instead, and the value's weights come after
@@ -149,7 +151,7 @@ class TransformerBlock(_Stored):
         mixed = ops.reshape(ops.einsum("bhw,whd->bhd", average, value), (-1, width))
         return first, mixed + self.value.bias
 
-    def _shares(self, scores: Any, layout: dict[str, Any]) -> Any:
+    def _shares(self, scores: tf.Tensor, layout: Layout) -> tf.Tensor:
         scale = (self.architecture.width // self.architecture.heads) ** -0.5
         shares = ops.softmax(ops.cast(scores, "float32") * scale + layout["mask"])
         return ops.cast(shares, scores.dtype)
@@ -164,7 +166,9 @@ class Network(_Stored):
         self.embeddings = Embeddings(checkpoint)
         self.blocks = [TransformerBlock(checkpoint, number, precision) for number in range(depth)]
 
-    def call(self, ids: Any, lengths: Any, first_only: bool = False) -> Sequence[Any]:
+    def call(
+        self, ids: tf.Tensor, lengths: tf.Tensor, first_only: bool = False
+    ) -> Sequence[tf.Tensor]:
         """The states of layers 0 to `depth`, each (tokens, width).
 
         `ids` is (tokens,) and `lengths` (sentences,). With `first_only` the last layer has only

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors import SafetensorError
@@ -16,6 +16,9 @@ from tfblm.encoders.pooling import average
 from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View
 from tfblm.encoders.transformer import PRECISIONS
 from tfblm.errors import InputError, first_line, require_choice
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
 
 _BATCH_TOKENS = 1024
 _LOADING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, SafetensorError, pickle.PickleError)
@@ -121,7 +124,7 @@ class TorchTransformer(SentenceEncoder):
         return [state.float().cpu().numpy() for state in states]
 
     @cached_property
-    def _model(self) -> Any:
+    def _model(self) -> "PreTrainedModel":
         import torch
         from transformers import AutoModel
         from transformers.utils import logging

@@ -4,12 +4,12 @@ import copy
 import gc
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property
 from math import ceil
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +17,10 @@ from tfblm.encoders.checkpoint import Checkpoint, Untrained
 from tfblm.encoders.pooling import average, reads_only_first
 from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View, Word, WordEncoder
 from tfblm.errors import require_choice
+
+if TYPE_CHECKING:
+    from tensorflow.types.experimental import PolymorphicFunction
+    from transformers import BatchEncoding
 
 PRECISIONS = ("float32", "bfloat16")
 
@@ -87,7 +91,7 @@ class Transformer(SentenceEncoder, WordEncoder):
             yield np.array(found)[:, 0], np.stack(vectors)
 
     @cached_property
-    def _graphs(self) -> dict[tuple[tuple[int, ...], bool], Callable[..., Any]]:
+    def _graphs(self) -> dict[tuple[tuple[int, ...], bool], "PolymorphicFunction"]:
         """At most one, since each holds the weights: that of the layers last asked for."""
         return {}
 
@@ -97,7 +101,7 @@ class Transformer(SentenceEncoder, WordEncoder):
         yield
         self.loading_seconds += time.perf_counter() - start
 
-    def _tokenize(self, texts: Sequence[str], **options: bool) -> Iterator[Any]:
+    def _tokenize(self, texts: Sequence[str], **options: bool) -> Iterator["BatchEncoding"]:
         with self._loading():
             tokenizer, limit = self.checkpoint.tokenizer, self.checkpoint.architecture.max_tokens
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
@@ -135,14 +139,14 @@ class Transformer(SentenceEncoder, WordEncoder):
 
 def _trace(
     checkpoint: Checkpoint, precision: str, layers: tuple[int, ...], first_only: bool
-) -> Callable[..., Any]:
+) -> "PolymorphicFunction":
     """One graph for batches of every shape."""
     from tfblm.backend import tensorflow as tf
     from tfblm.encoders.network import Network
 
     network = Network(checkpoint, layers[-1], precision)
 
-    def states(ids: Any, lengths: Any) -> dict[int, Any]:
+    def states(ids: tf.Tensor, lengths: tf.Tensor) -> dict[int, tf.Tensor]:
         every = network(ids, lengths, first_only=first_only)
         return {layer: every[layer] for layer in layers}
 

@@ -1,7 +1,6 @@
 """Raw sentences to their vectors, with the tokenizer and the encoder in the graph."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from tfblm.backend import tensorflow as tf
 from tfblm.encoders.checkpoint import Checkpoint
@@ -23,7 +22,7 @@ class SentenceVectors:
         self._tokenize = WordPieces(archive, checkpoint.tokenizer)
         self._network = Network(checkpoint, self._depth)
 
-    def __call__(self, sentences: Any) -> Any:
+    def __call__(self, sentences: tf.Tensor) -> tf.Tensor:
         distinct, rows = tf.unique(self._normalise(sentences))
         ids = self._tokenize(distinct).with_row_splits_dtype(tf.int32)
         too_long = f"a sentence has more than the {self._limit} tokens that the encoder takes"
@@ -36,7 +35,7 @@ class SentenceVectors:
         place = tf.cast(tf.ragged.range(lengths).values, tf.float32)
         length = tf.cast(tf.gather(lengths, sentence), tf.float32)
 
-        def pooled(view: View) -> Any:
+        def pooled(view: View) -> tf.Tensor:
             if view.pooling != "cls":
                 weights = tf.cos(phase(place, length, view.pooling))[:, None]
                 return tf.math.segment_mean(weights * states[view.layer], sentence)

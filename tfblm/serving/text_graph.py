@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from itertools import chain, groupby
-from typing import Any
 
 from tfblm.backend import tensorflow as tf
 from tfblm.io.text import APOSTROPHES, INVISIBLE
@@ -28,7 +27,7 @@ def any_of(characters: Iterable[str]) -> str:
     return f"[{ranges}]" if ranges else r"[^\s\S]"
 
 
-def rewrite(texts: Any, table: Any) -> Any:
+def rewrite(texts: tf.Tensor, table: tf.lookup.StaticHashTable) -> tf.Tensor:
     """Replace each character that is in `table`, whose default is the empty string."""
     characters = tf.strings.unicode_split(texts, "UTF-8")
     found = table.lookup(characters.values)
@@ -44,7 +43,7 @@ class Normaliser:
         self._parts, self._pairs = archive.table(parts, ""), archive.table(pairs, "")
         self._ranks = archive.table(ranks, 0)
 
-    def __call__(self, texts: Any) -> Any:
+    def __call__(self, texts: tf.Tensor) -> tf.Tensor:
         for pattern, replacement in (
             (INVISIBLE.pattern, ""),
             (APOSTROPHES.pattern, "'"),
@@ -56,16 +55,16 @@ class Normaliser:
         composed = self._compose(self._in_order(tf.strings.unicode_split(lines, "UTF-8")))
         return tf.strings.split(tf.strings.reduce_join(composed), "\n")[1:]
 
-    def _in_order(self, characters: Any) -> Any:
+    def _in_order(self, characters: tf.Tensor) -> tf.Tensor:
         """Each letter's accents, sorted by their combining class."""
         ranks = tf.cast(self._ranks.lookup(characters), tf.int64)
         letter = tf.cumsum(tf.cast(ranks == 0, tf.int64))
         return tf.gather(characters, tf.argsort(256 * letter + ranks, stable=True))
 
-    def _compose(self, characters: Any) -> Any:
+    def _compose(self, characters: tf.Tensor) -> tf.Tensor:
         """Each round joins every letter to the first character that it can take in."""
 
-        def join(characters: Any, _: Any) -> tuple[Any, Any]:
+        def join(characters: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             ranks, size = self._ranks.lookup(characters), tf.size(characters)
             letters = tf.cast(tf.where(ranks == 0)[:, 0], tf.int32)
             place = tf.range(size)

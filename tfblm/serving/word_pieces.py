@@ -1,17 +1,21 @@
 """BERT's tokenizer in TensorFlow's core ops."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tfblm.backend import tensorflow as tf
 from tfblm.serving.archive import Archive
 from tfblm.serving.text_graph import any_of, every_character, rewrite
 
+if TYPE_CHECKING:
+    from tokenizers import Tokenizer
+    from transformers import PreTrainedTokenizerFast
+
 
 class WordPieces:
     """Normalised texts, (texts,), to the ids that a Hugging Face `tokenizer` gives, ragged."""
 
-    def __init__(self, archive: Archive, tokenizer: Any) -> None:
+    def __init__(self, archive: Archive, tokenizer: "PreTrainedTokenizerFast") -> None:
         backend = tokenizer.backend_tokenizer
         self._model, vocabulary = backend.model, backend.get_vocab()
         self._ids = archive.table(vocabulary, -1)
@@ -23,7 +27,7 @@ class WordPieces:
         self._dropped, self._alone, rewrites = _character_rules(backend)
         self._rewrites = archive.table(rewrites, "")
 
-    def __call__(self, texts: Any) -> Any:
+    def __call__(self, texts: tf.Tensor) -> tf.RaggedTensor:
         # A special token, such as [MASK], is kept whole and as it is.
         parts = tf.strings.split(tf.strings.regex_replace(texts, self._special, "\n\\0\n"), "\n")
         plain = rewrite(tf.strings.regex_replace(parts.values, self._dropped, ""), self._rewrites)
@@ -38,15 +42,17 @@ class WordPieces:
         column = (tf.size(texts), 1)
         return tf.concat([tf.fill(column, self._opening), ids, tf.fill(column, self._closing)], 1)
 
-    def _pieces(self, words: Any) -> Any:
+    def _pieces(self, words: tf.Tensor) -> tf.RaggedTensor:
         """(words, ragged). Each round takes the longest piece from what is left of every word."""
         lengths = tf.strings.length(words, "UTF8_CHAR")
         sizes = tf.range(1, tf.clip_by_value(tf.reduce_max(lengths), 1, self._longest) + 1)
 
-        def left(start: Any, failed: Any) -> Any:
+        def left(start: tf.Tensor, failed: tf.Tensor) -> tf.Tensor:
             return (start < lengths) & ~failed
 
-        def take(start: Any, failed: Any, ids: Any) -> tuple[Any, Any, Any]:
+        def take(
+            start: tf.Tensor, failed: tf.Tensor, ids: tf.Tensor
+        ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
             fits = left(start, failed)[:, None] & (sizes <= (lengths - start)[:, None])
             tried = tf.where(fits)
             word, size = tf.gather(words, tried[:, 0]), tf.gather(sizes, tried[:, 1])
@@ -73,7 +79,7 @@ class WordPieces:
         return tf.ragged.boolean_mask(ids, ids >= 0)
 
 
-def _character_rules(backend: Any) -> tuple[str, str, dict[str, str]]:
+def _character_rules(backend: "Tokenizer") -> tuple[str, str, dict[str, str]]:
     """Patterns for the characters that are dropped and that stand alone, and others' rewritings.
 
     They are read off the tokenizer, whose Unicode version is neither Python's nor RE2's.
