@@ -7,7 +7,9 @@ from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from tfblm.encoders.function import FunctionVectors
 from tfblm.encoders.hub_model import HubModel
+from tfblm.encoders.precomputed import Precomputed
 from tfblm.encoders.protocol import Encoder, EncoderLike, View, Word
 from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.errors import InputError
@@ -17,9 +19,6 @@ MANIFEST = "assets.extra/tfblm.json"
 
 VECTORS, SENTENCES, WORDS, ABOUT = "serving_default", "sentences", "words", "about"
 """The signatures' names."""
-
-_OWN = ("function@", "precomputed@")
-"""How the identities of the user's own vectors start."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +55,8 @@ class Source:
             raise InputError(f"a TF Hub model is a program; to run it, add --encoder {self.name}")
         given = self.name if encoder is None else encoder
         loaded = load_encoder(given, self.precision, chain(texts, (w.form for w in words)))
-        if (
-            encoder is not None
-            and self.identity.startswith(_OWN)
-            and loaded.identity.startswith(_OWN)
-        ):
+        was_own = needs_function or Precomputed.accepts(self.name)
+        if encoder is not None and was_own and isinstance(loaded, FunctionVectors | Precomputed):
             # New sentences have new vectors, and only their maker knows which model gave them.
             for view in self.views:
                 view_of(loaded, view.layer, "cls")  # This checks the layer.
