@@ -145,43 +145,51 @@ class _Job:
         try:
             with progress("Encoding", sum(len(rows) for rows, _ in shards), "texts") as advance:
                 for rows, shard in shards:
-                    if table is not None:
-                        # A stored view stays: encoded in another batch, it would round differently.
-                        vectors = self._encode(shard, advance)
-                        table[rows] = np.where(shard.lacking[..., None], vectors, table[rows])
-                    elif self.saving:
-                        self._encode(shard, advance)
+                    if self.saving or table is not None:
+                        self._encode(shard, advance, table, rows)
         except BaseException as error:
             if count := self.saved:
                 error.add_note(f"{count:,} texts were encoded, and are kept in {cache_folder()}.")
             raise
 
-    def _encode(self, shard: Shard, advance: Callable[[int], object]) -> np.ndarray:
-        """Encode and save a shard, (texts, views, width)."""
-        vectors = np.empty((*shard.lacking.shape, self.encoder.width), np.float32)
-        done = np.zeros(len(vectors), bool)
+    def _encode(
+        self,
+        shard: Shard,
+        advance: Callable[[int], object],
+        table: np.ndarray | None = None,
+        rows: Sequence[int] = (),
+    ) -> None:
+        """Encode a shard into these rows of `table`, or into a table of its own, and save it."""
+        if table is None:
+            table, rows = (
+                new_table(*shard.lacking.shape, self.encoder.width),
+                range(len(shard.keys)),
+            )
+        places, done = np.array(rows), np.zeros(len(rows), bool)
         for positions, batch in (
             self.encoder.encode_words(cast(list[Word], shard.items))
             if self.views is None
             else self.encoder.encode(cast(list[str], shard.items), self.views)
         ):
-            vectors[positions], done[positions] = batch, True
+            # A stored view stays: encoded in another batch, it would round differently.
+            at, new = places[positions], shard.lacking[positions, :, None]
+            table[at] = batch if new.all() else np.where(new, batch, table[at])
+            done[positions] = True
             advance(len(positions))
         if not done.all():
             raise InputError(
                 f"{self.encoder.name} gave no vector for {shard.items[done.argmin()]!r}"
             )
         if self.saving:
-            self._save(shard, vectors)
-        return vectors
+            self._save(shard, table, places)
 
-    def _save(self, shard: Shard, vectors: np.ndarray) -> None:
+    def _save(self, shard: Shard, table: np.ndarray, rows: np.ndarray) -> None:
         try:
             for i, folder in enumerate(self.folders):
                 if (new := shard.lacking[:, i]).any() and folder not in self.folders[i + 1 :]:
                     with atomic(folder / f"{uuid.uuid4().hex}.npz") as draft:
-                        np.savez(draft, keys=shard.keys[new], vectors=vectors[new, i])
-            self.saved += len(vectors)
+                        np.savez(draft, keys=shard.keys[new], vectors=table[rows[new], i])
+            self.saved += len(rows)
         except OSError as error:
             warn_of_cache(cache_folder(), error)
             self.saving = False
