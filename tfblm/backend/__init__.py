@@ -39,6 +39,7 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        atexit.unregister(gc.freeze)
         atexit.register(gc.freeze)
         if was_on:
             gc.enable()

@@ -1,17 +1,21 @@
 """What a set of problems gives away, found without a model."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import bdtrc
 
+from tfblm.blm.baselines import answer_only, chance
 from tfblm.blm.cells import TEST
 from tfblm.blm.families import find_families
-from tfblm.blm.picks import answer_only, chance, credit
 from tfblm.blm.problems import Problems
 from tfblm.blm.readers import read_problems
 from tfblm.blm.splits import make_splits, overlap
-from tfblm.io.files import PathLike
+from tfblm.errors import checks_keywords
+from tfblm.evaluation.scores import credit
+from tfblm.io.sources import Data
+from tfblm.results.base import Block, Display, Result
 
 _MARGIN = 0.05
 _SIGNIFICANCE = 0.001
@@ -24,7 +28,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Result):
     """`candidates` is the most that a problem has, repeats included; `chance` counts them once.
 
     `answer_positions` is the share of right answers at each place. An overlap is None where there
@@ -43,13 +47,35 @@ class Audit:
     given_split_overlap: float | None
     verdicts: dict[str, Verdict]
 
+    def blocks(self) -> Iterator[Block]:
+        figures = {k: v for k, v in vars(self).items() if k != "verdicts" and v is not None}
+        figures["answer_positions"] = " ".join(f"{share:.2f}" for share in self.answer_positions)
+        yield Display(
+            ["", ""], [(name.replace("_", " "), value) for name, value in figures.items()]
+        )
+        yield from (
+            f"{'ok  ' if one.sound else 'FLAW'} {one.text}" for one in self.verdicts.values()
+        )
 
-def inspect(data: PathLike) -> Audit:
-    """Count a set's problems and families, and look for leaks and shortcuts."""
-    problems = read_problems(data)
+
+@checks_keywords
+def inspect(data: Data) -> Audit:
+    """Count a set's problems and families, and look for leaks and shortcuts, with no model.
+
+    Args:
+        data: A file or a folder of problems, a DataFrame or a list of dicts.
+
+    Example:
+        >>> audit = tfblm.inspect("problems.csv")
+        >>> [verdict.text for verdict in audit.verdicts.values() if not verdict.sound]
+    """
+    return audit(read_problems(data))
+
+
+def audit(problems: Problems) -> Audit:
     count, families = len(problems), find_families(problems)
     guessing = float(chance(problems).mean())
-    shortcut = float(credit(problems, answer_only(problems)).mean())
+    shortcut = float(credit(answer_only(problems), problems.present, problems.answer).mean())
     positions = np.bincount(problems.answer, minlength=problems.candidates.shape[1]) / count
     merged, random, given = int(problems.merged.sum()), _random(problems), _given(problems)
 

@@ -1,153 +1,222 @@
-"""A study's problems, splits and probe design, all settled before any model loads."""
+"""From a BLM command's options to the specs of its fits."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from math import ceil
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from tfblm.blm.cells import TEST
-from tfblm.blm.families import find_groups
-from tfblm.blm.problems import Problems, join
-from tfblm.blm.readers import data_files, read_problems
-from tfblm.blm.settings import Settings
-from tfblm.blm.splits import Split, make_splits
+from tfblm.blm.controls import Analogy, ContextWithheld
+from tfblm.blm.options import BlmOptions
+from tfblm.blm.readers import read_problems
+from tfblm.blm.scorer import BlmProbe
+from tfblm.blm.splits import make_splits
+from tfblm.blm.subspace import GrammarSubspace
+from tfblm.blm.task import BlmTask, built_in
 from tfblm.encoders.pooling import WAVES
-from tfblm.encoders.protocol import SentenceEncoder, TextError, View
+from tfblm.encoders.protocol import Encoder, EncoderLike, View
 from tfblm.encoders.registry import load_sentence_encoder, view_of
-from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
-from tfblm.probes.design import Design, choose_grid, kernel_for
-from tfblm.probes.registry import PROBES
+from tfblm.evaluation.folder import BUILT_IN
+from tfblm.evaluation.folds import Fold
+from tfblm.evaluation.spec import HELD_OUT, VALIDATION, Part, Spec
+from tfblm.evaluation.transforms import PermutedDimensions, RandomAnswers, Transform
+from tfblm.evaluation.vectors import SentenceVectors
+from tfblm.io.records import digest
+from tfblm.io.sources import as_sources, labelled, source_name
+from tfblm.probes.design import Design, ProbeOptions, choose_grid, kernel_for, parse_grid
+from tfblm.probes.registry import PROBES, Probe
 
-HELD_OUT = "held-out"
-
-_BUILT_IN_PROBLEMS = 2400
 _BUILT_IN_EPOCHS = 40
 
 
 @dataclass(frozen=True)
-class TestSet:
-    """`rows` has the tested problems for each run."""
+class NamedTask:
+    """A set that is read already, as a pipeline hands it to each of its studies."""
 
     name: str
-    rows: list[np.ndarray]
+    task: BlmTask
 
 
-@dataclass(frozen=True)
 class Experiment:
-    """`problems` has the data and then each test set, and `settings` has its defaults filled in.
+    """The data, the test sets and the probe of a command, read and checked.
 
-    `groups` numbers each problem's family within its set, for resampling.
+    Attributes:
+        task: The problems to train on.
+        tests: The other sets to score, by name.
+        name: The probe's.
     """
 
-    settings: Settings
-    files: list[Path]
-    problems: Problems
-    groups: np.ndarray
-    splits: list[Split]
-    held_out: str
-    tests: list[TestSet]
-    encoder: SentenceEncoder
-    views: list[View]
-    design: Design
+    def __init__(self, options: BlmOptions) -> None:
+        self.options, self.built_in, self._source = options, None, None
+        if options.data is None:
+            self.task, self.built_in = built_in(BUILT_IN)
+        else:
+            read = _read(options.data, "")
+            self._source, self.task = read.name, read.task
+        others = [_read(one, f"test {n}") for n, one in enumerate(as_sources(options.test), 1)]
+        self.tests = {one.name: one.task.test_part for one in others}
+        for name, test in self.tests.items():
+            found, wanted = (task.problems.context.shape[1] for task in (test, self.task))
+            if found != wanted:
+                fault = f"{found} context sentences, where the training data has {wanted}"
+                raise InputError(fault, test.problems.file[0])
+            if name == HELD_OUT:
+                raise InputError("that is the name of the data's own test part", Path(name))
+        tasks = (self.task, *self.tests.values())
+        self.checksums = {k: sha for task in tasks for k, sha in task.problems.checksums.items()}
 
-    @property
-    def used(self) -> np.ndarray:
-        """(sentences,): whether any run trains, validates or tests on each."""
-        parts = [s.seen for s in self.splits] + [rows for t in self.tests for rows in t.rows]
-        used = np.zeros(len(self.problems.sentences), bool)
-        for rows in parts:
-            used[self.problems.sentences_in(rows)] = True
-        return used
+        given = options.probe
+        self.name = given if isinstance(given, str) else getattr(given, "__name__", "custom")
+        self.probe = PROBES[given] if isinstance(given, str) else Probe(given)
+        self.epochs = options.epochs or (_BUILT_IN_EPOCHS if self.built_in else self.probe.epochs)
+        self._needed = {task: np.zeros(len(task.problems.sentences), bool) for task in tasks}
+        for test in self.tests.values():
+            self._needed[test][test.problems.sentences_in(np.arange(len(test.problems)))] = True
+        self._vectors: dict[object, SentenceVectors] = {}
+        self._identities: dict[Design, str] = {}
 
-    def encode(self, rows: np.ndarray) -> np.ndarray:
-        """(rows, views * width): the vectors of these sentences, through the cache."""
-        return self._vectors([self.problems.sentences[row] for row in rows])
+    def folds(self, train_size: int | None, task: BlmTask | None = None) -> tuple[list[Fold], str]:
+        """As `make_splits`. Only the sentences of the folds made here are ever encoded."""
+        assert not self._vectors
+        options, problems = self.options, (task or self.task).problems
+        how = (options.split, options.runs, options.seed, train_size, self.task.families)
+        folds, held_out = make_splits(problems, *how)
+        for rows in (part for fold in folds for part in vars(fold).values()):
+            self._needed[self.task][problems.sentences_in(rows)] = True
+        return folds, held_out
 
-    def embed(self) -> np.ndarray:
-        """(sentences + 1, views * width), after which the encoder gives up its memory.
+    def encoder(self, given: EncoderLike) -> Encoder:
+        texts = (text for task in self._needed for text in task.problems.sentences)
+        return load_sentence_encoder(given, self.options.precision, texts)
 
-        Sentences that no run uses are left at zero, unencoded. So is the last row, a spare one.
-        """
-        pairs = zip(self.problems.sentences, self.used, strict=True)
-        table = self._vectors([*(text if used else None for text, used in pairs), None])
-        if unload := getattr(self.encoder, "unload", None):
-            unload()
-        return table
+    def views(self, encoder: Encoder, layer: int | None, pooling: str | None) -> tuple[View, ...]:
+        """The last layer's CLS or, for a probe that takes several, those that hold most grammar."""
+        if not self.probe.projects:
+            return (view_of(encoder, layer, pooling or "cls"),)
+        middle = [ceil(encoder.depth / 2), ceil(encoder.depth * 2 / 3)]
+        layers, poolings = middle if layer is None else [layer], [pooling] if pooling else [*WAVES]
+        views = [view_of(encoder, number, name) for number in layers for name in poolings]
+        if layer is None and "mean" in poolings:
+            # Which words there are, before any context blurs them.
+            views.insert(0, view_of(encoder, 0, "mean"))
+        return tuple(dict.fromkeys(views))
 
-    def _vectors(self, texts: Sequence[str | None]) -> np.ndarray:
-        try:
-            return embed_sentences(self.encoder, texts, self.views).reshape(len(texts), -1)
-        except TextError as error:
-            raise InputError(str(error), *self.problems.place_of(error.text)) from None
+    def scorer(self, width: int, views: int, options: BlmOptions | None = None) -> BlmProbe:
+        """The probe for an encoder of this `width`. A trial has `options` of its own."""
+        options, probe = options or self.options, self.probe
+        if width < probe.least_width:
+            raise InputError(
+                f"{self.name} needs at least {probe.least_width} dimensions, not {width}"
+            )
+        kernel = options.kernel or kernel_for(width)
+        grid = choose_grid(width, kernel, parse_grid(options.grid) if options.grid else None)
+        shared = {field.name: getattr(options, field.name) for field in fields(ProbeOptions)}
+        sentences = self.task.problems.context.shape[1]
+        design = Design(sentences, width, grid, kernel, views=views, **shared)
+        if not isinstance(probe.builder, str) and design not in self._identities:
+            from tfblm.backend import keras  # noqa: F401  (First, to load it without its noise.)
+            from tfblm.probes.fingerprint import fingerprint
+
+            self._identities[design] = fingerprint(probe.builder, design)
+        identity = self._identities.get(design) or f"{probe.builder} {probe.options}"
+        rate = options.learning_rate or probe.learning_rate
+        return BlmProbe(identity, design, options.epochs or self.epochs, rate, probe)
+
+    def settings(self, options: BlmOptions, scorer: BlmProbe) -> dict[str, Any]:
+        """The options as run.json has them, with the defaults filled in."""
+        return options.asked() | {
+            "data": self._source,
+            "test": list(self.tests),
+            "items": [task.digest for task in self._needed],
+            "probe": self.name,
+            "epochs": scorer.epochs,
+            "learning_rate": scorer.learning_rate,
+            "probe_identity": self._identities.get(scorer.design),
+        }
+
+    def identities(self) -> dict[str, str]:
+        """For a user's probe, one `probe_identity` for all the designs that have been asked for."""
+        return (
+            {"probe_identity": digest(list(self._identities.values()))} if self._identities else {}
+        )
+
+    def specs(
+        self,
+        system: str,
+        folds: Sequence[Fold],
+        encoder: Encoder,
+        views: tuple[View, ...],
+        scorer: BlmProbe,
+        logs: Path,
+    ) -> Iterator[Spec]:
+        """A spec for each run, which scores the validation part and every test set."""
+        own = self.vectors(self.task, encoder, views)
+        tests = {
+            name: Part(task, self.vectors(task, encoder, views), [np.arange(len(task.problems))])
+            for name, task in self.tests.items()
+        }
+        for run, fold in enumerate(folds):
+            cut = {VALIDATION: fold.validation, HELD_OUT: fold.test}
+            yield Spec(
+                system=system,
+                task=self.task,
+                vectors=own,
+                scorer=scorer,
+                folds=(fold,),
+                seed=int(np.random.default_rng([self.options.seed, run]).integers(2**31)),
+                parts={name: Part(self.task, own, [rows]) for name, rows in cut.items()} | tests,
+                transforms=(GrammarSubspace(),) if self.probe.projects else (),
+                first_fold=run,
+                logs=logs / f"run-{run + 1}",
+                label=f"{system}, run {run + 1} of {len(folds)}",
+            )
+
+    def vectors(self, task: BlmTask, encoder: Encoder, views: tuple[View, ...]) -> SentenceVectors:
+        """One object for each table, which ends in a spare row."""
+        if (task, encoder, views) not in self._vectors:
+            known = next(
+                (one.sentences for one in self._vectors.values() if one.task is task), None
+            )
+            pairs = zip(task.problems.sentences, self._needed[task].tolist(), strict=True)
+            texts = known or [*(text if needed else None for text, needed in pairs), None]
+            self._vectors[task, encoder, views] = SentenceVectors(task, texts, encoder, views)
+        return self._vectors[task, encoder, views]
+
+    def control(self, name: str, specs: Sequence[Spec]) -> Iterator[Spec]:
+        """The control of this `name` for each of a probe's runs, if the data and encoder allow."""
+        seed, vectors = self.options.seed, specs[0].vectors
+        assert isinstance(vectors, SentenceVectors)
+        changes: dict[str, Any] = {}
+        projection = specs[0].transforms
+        transforms: dict[str, tuple[Transform[Any], ...]] = {
+            # A projection made without the context would be poor, and the control too easy to beat.
+            "context-withheld": (*projection, ContextWithheld()),
+            "shuffled-labels": (RandomAnswers(seed), *projection),
+            "permuted-dimensions": (PermutedDimensions(vectors.encoder.width, seed), *projection),
+        }
+        encoder: Encoder | None = vectors.encoder
+        if name in transforms:
+            changes = {"transforms": transforms[name]}
+        elif name == "analogy":
+            changes = {"scorer": Analogy(), "transforms": ()}
+        else:
+            encoder = vectors.encoder.untrained(seed)
+        if not encoder or (name == "analogy" and self.task.problems.context.shape[1] < 3):
+            return
+        tables: dict[Any, Any] = {t: self.vectors(t, encoder, vectors.views) for t in self._needed}
+        for spec in specs:
+            tested = {key: part for key, part in spec.parts.items() if key != VALIDATION}
+            parts = {key: replace(part, vectors=tables[part.task]) for key, part in tested.items()}
+            label = f"Control {name}, run {spec.first_fold + 1} of {len(specs)}"
+            unkept = replace(spec, logs=None, weights=None, optional=True, label=label, **changes)
+            yield replace(unkept, system=name, vectors=tables[self.task], parts=parts)
 
 
-def prepare(settings: Settings, folder: Path) -> Experiment:
-    """Read, check and split. With no data, the built-in set is written into `folder`."""
-    if settings.data is None:
-        from tfblm.blm.generator import generate
-
-        source = generate(folder / "problems.csv", problems=_BUILT_IN_PROBLEMS, overwrite=True).path
-        # Split by family instead, so that each run holds out different ones.
-        data = read_problems(source).unsplit()
-        settings = replace(settings, epochs=settings.epochs or _BUILT_IN_EPOCHS)
-    else:
-        source, data = settings.data, read_problems(settings.data)
-    sets = [data, *(tested_part(read_problems(path)) for path in settings.test)]
-    problems = join(sets)
-    found = list(map(find_groups, sets))
-    splits, held_out = make_splits(
-        data, settings.split, settings.runs, settings.seed, settings.train_size, found[0]
-    )
-
-    tests = [TestSet(HELD_OUT, [split.test for split in splits])]
-    ends = np.cumsum([len(problems) for problems in sets])
-    for path, start, end in zip(settings.test, ends, ends[1:], strict=False):
-        tests.append(TestSet(str(path), [np.arange(start, end)] * settings.runs))
-    groups = np.concatenate([own.index for own in found])
-    if held_out == "given":
-        # The test part may be mixed where the training part is not.
-        groups[splits[0].test] = find_groups(data.take(splits[0].test)).index
-
-    encoder = load_sentence_encoder(settings.encoder, settings.precision)
-    views = _views(settings, encoder)
-    design = replace(_design(settings, data.context.shape[1], encoder.width), views=len(views))
-    probe = PROBES[settings.probe]
-    settings = replace(
-        settings,
-        epochs=settings.epochs or probe.epochs,
-        learning_rate=settings.learning_rate or probe.learning_rate,
-    )
-    files = [file for path in (source, *settings.test) for file in data_files(path)]
-    return Experiment(
-        settings, files, problems, groups, splits, held_out, tests, encoder, views, design
-    )
-
-
-def tested_part(problems: Problems) -> Problems:
-    rows = np.flatnonzero(problems.part == TEST)
-    return problems.take(rows) if len(rows) else problems
-
-
-def _views(settings: Settings, encoder: SentenceEncoder) -> list[View]:
-    """The last layer's CLS or, for a probe that takes several, the views that hold most grammar."""
-    if not PROBES[settings.probe].projects:
-        return [view_of(encoder, settings.layer, settings.pooling or "cls")]
-    middle = [ceil(encoder.depth / 2), ceil(encoder.depth * 2 / 3)]
-    layers = middle if settings.layer is None else [settings.layer]
-    poolings = [settings.pooling] if settings.pooling else list(WAVES)
-    views = [view_of(encoder, layer, pooling) for layer in layers for pooling in poolings]
-    if settings.layer is None and "mean" in poolings:
-        # Which words there are, before any context blurs them.
-        views.insert(0, view_of(encoder, 0, "mean"))
-    return list(dict.fromkeys(views))
-
-
-def _design(settings: Settings, sentences: int, width: int) -> Design:
-    if width < (least := PROBES[settings.probe].least_width):
-        raise InputError(f"{settings.probe} needs at least {least} dimensions, not {width}")
-    kernel = settings.kernel or kernel_for(width)
-    grid = choose_grid(width, kernel, settings.grid)
-    return Design(sentences, width, grid, kernel, settings.latent, settings.loss, settings.beta)
+def _read(source: Any, label: str) -> NamedTask:
+    if isinstance(source, NamedTask):
+        return source
+    name = labelled(str(Path(source_name(source))), label)
+    return NamedTask(name, BlmTask(read_problems(source, label)))

@@ -179,30 +179,3 @@ def _right_one(record: Record, offered: list[int]) -> int:
         if offered[other] != offered[marked[0]]:
             raise record.error(f"two different right answers, {marked[0] + 1} and {other + 1}")
     return offered[marked[0]]
-
-
-def join(sets: Sequence[Problems]) -> Problems:
-    """The sets one after another, over one list of sentences."""
-    index: dict[str, int] = {}
-    most = max(problems.candidates.shape[1] for problems in sets)
-    aligned = []
-    for problems in sets:
-        if (found := problems.context.shape[1]) != (wanted := sets[0].context.shape[1]):
-            raise InputError(
-                f"{found} context sentences, where the training data has {wanted}", problems.file[0]
-            )
-        rows = [index.setdefault(sentence, len(index)) for sentence in problems.sentences]
-        moved = np.array([*rows, PADDING], "int32")
-        wider = ((0, 0), (0, most - problems.candidates.shape[1]))
-        aligned.append(
-            replace(
-                problems,
-                context=moved[problems.context],
-                candidates=np.pad(moved[problems.candidates], wider, constant_values=PADDING),
-                kinds=np.pad(problems.kinds, wider, constant_values=""),
-                templates=np.pad(problems.templates, wider, constant_values=""),
-            )
-        )
-    arrays = {name: np.concatenate([getattr(p, name) for p in aligned]) for name in _ARRAYS}
-    checksums = {name: digest for p in sets for name, digest in p.checksums.items()}
-    return Problems(tuple(index), checksums=checksums, **arrays)

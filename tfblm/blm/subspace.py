@@ -8,12 +8,16 @@ which paired sentences agree. Better directions give better pairs, so the two st
 Only the training problems' vectors, right answers and families are read: no template or label.
 """
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 from scipy import linalg, sparse
-from scipy.optimize import linear_sum_assignment
-from sklearn.utils.extmath import randomized_svd
 
 from tfblm.blm.problems import PADDING, Problems
+from tfblm.blm.task import BlmTask
+from tfblm.evaluation.task import Dataset
+from tfblm.evaluation.transforms import Change, Transform
+from tfblm.probes.design import DIRECTIONS
 
 _MAX_PROBLEMS = 3000
 _MAX_SAMPLE = 6000
@@ -23,6 +27,14 @@ _ROUNDS = 6
 _PARTNERS = 4
 _PROBLEMS_PER_PARTNER = 40
 _RIDGE_PER_DIMENSION = 1 / 1800
+
+
+@dataclass(frozen=True)
+class GrammarSubspace(Transform[BlmTask]):
+    def fit(self, data: Dataset[BlmTask], train: np.ndarray, seed: int) -> Change[BlmTask]:
+        paired, groups = data.task.problems.take(train), data.task.groups[train]
+        projection = grammar_subspace(data.table, paired, groups, DIRECTIONS, seed)
+        return lambda data: replace(data, projection=projection)
 
 
 def grammar_subspace(
@@ -69,6 +81,8 @@ def project(
 
 def _components(sample: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and the map to the leading principal components of the standardised sample."""
+    from sklearn.utils.extmath import randomized_svd
+
     centre, scale = sample.mean(axis=0), sample.std(axis=0)
     # A dimension that never varies holds only rounding.
     scale[scale < 1e-5] = np.inf
@@ -85,6 +99,8 @@ def _pairs(
     Wrong candidates have no order, so they are matched one to one with each partner's. Not every
     problem offers the same wrong forms, so each keeps the best of `choice` times as many matches.
     """
+    from scipy.optimize import linear_sum_assignment
+
     count = len(slots)
     steps = points[slots] - points[slots[:, :known]].mean(axis=1, keepdims=True)
     pattern = steps[:, :known].reshape(count, -1)

@@ -3,28 +3,16 @@
 import contextlib
 import io
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
 from tfblm.errors import InputError
 
-Result = TypeVar("Result")
-
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-Out = Annotated[
-    Path | None, typer.Option(help="The run folder.", show_default="a new folder under runs/")
-]
+SeedOption = Annotated[int, typer.Option(help="The same seed gives the same result.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the file named by --out.")]
-Encoder = Annotated[
-    str | None,
-    typer.Option(help="A model's name or folder.", show_default="bert-base-multilingual-cased"),
-]
-Layer = Annotated[int | None, typer.Option(help="0 is the embeddings.", show_default="the last")]
-Precision = Annotated[str, typer.Option(help="float32, or bfloat16: faster and less exact.")]
 
 
 def given(arguments: dict[str, Any]) -> dict[str, Any]:
@@ -52,7 +40,7 @@ def single(option: str, values: list[str] | None) -> dict[str, str]:
     return {name: items[0] for name, items in found.items()}
 
 
-def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: bool) -> None:
+def report(work: Callable[[], object], as_json: bool) -> None:
     """Do the work, then print its result for a program or for a person."""
     from tfblm.io.records import to_json
 
@@ -65,19 +53,6 @@ def report(work: Callable[[], Result], show: Callable[[Result], None], as_json: 
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A console that lacks a letter must not cost the result.
             sys.stdout.reconfigure(errors="backslashreplace")
-        show(result)
+        print(result)
     # Left to the interpreter's exit, a full disk would not count as an error.
     sys.stdout.flush()
-
-
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
-    """Floats get three decimals, and text is never read as markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
-    columns = [Column(name, overflow="fold") for name in header]
-    table = Table(*columns, box=box.SIMPLE_HEAD, title=title, title_justify="left")
-    for row in rows:
-        table.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
-    Console(markup=False, highlight=False, emoji=False).print(table)

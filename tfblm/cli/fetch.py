@@ -1,5 +1,7 @@
 """`tfblm fetch`."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +9,7 @@ from typing import Annotated
 import typer
 
 from tfblm.cli.common import Json, report
-from tfblm.results.base import Display
+from tfblm.results.base import Block, Display, Result
 
 
 def fetch(
@@ -23,24 +25,29 @@ def fetch(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Download a treebank, vectors, a model, a corpus or BLM data, and print its path."""
     from tfblm.fetch.catalogue import read_catalogue
     from tfblm.fetch.fetch import fetch_source
 
     if name is None:
-        sources = read_catalogue(catalogue).values()
-        report(lambda: {"sources": [source.model_dump() for source in sources]}, _list, as_json)
+        entries = read_catalogue(catalogue).values()
+        report(lambda: _Listing([entry.model_dump() for entry in entries]), as_json)
     else:
-        report(lambda: fetch_source(name, to, catalogue), print, as_json)
+        report(lambda: fetch_source(name, to, catalogue), as_json)
 
 
-def _list(listing: dict[str, list[dict[str, str]]]) -> None:
-    rows = []
-    for family, group in groupby(listing["sources"], lambda source: source["family"]):
-        members = list(group)
-        before, _, after = family.partition("{key}")
-        keys = " ".join(each["name"].removeprefix(before).removesuffix(after) for each in members)
-        rows.append(
-            [family.replace("{key}", "X"), keys, members[0]["about"], members[0]["licence"]]
-        )
-    print(Display(["Name", "X", "What", "Licence"], rows).text())
+@dataclass(frozen=True)
+class _Listing(Result):
+    sources: list[dict[str, str]]
+
+    def blocks(self) -> Iterator[Block]:
+        rows = []
+        for family, group in groupby(self.sources, lambda source: source["family"]):
+            members = list(group)
+            before, _, after = family.partition("{key}")
+            keys = " ".join(
+                each["name"].removeprefix(before).removesuffix(after) for each in members
+            )
+            rows.append(
+                [family.replace("{key}", "X"), keys, members[0]["about"], members[0]["licence"]]
+            )
+        yield Display(["Name", "X", "What", "Licence"], rows)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import tfblm
-from tfblm.cli.common import Json, Overwrite, Seed, given, report
+from tfblm.cli.common import Json, Overwrite, SeedOption, given, report
 
 
 def generate(
@@ -32,10 +32,9 @@ def generate(
     masked_lm: Annotated[
         str | None, typer.Option(help="A masked language model to pick the other nouns.")
     ] = None,
-    seed: Seed = 0,
+    seed: SeedOption = 0,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Write BLM problems that can't be solved from the answers alone."""
     options = given(locals())
-    report(lambda: tfblm.generate(**options), print, as_json)
+    report(lambda: tfblm.generate(**options), as_json)

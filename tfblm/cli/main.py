@@ -1,26 +1,44 @@
 """The `tfblm` command."""
 
+import logging
+import signal
 import sys
+import threading
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any, NoReturn
 
 import typer
 from typer.core import TyperGroup
 
-from tfblm.cli import (
-    ablation,
-    blm,
-    embed,
-    fetch,
-    gender,
-    generate,
-    pipeline,
-    report,
-    sentences,
-    serving,
-    sweep,
-    tune,
-)
 from tfblm.errors import InputError
+
+# Each command's function in this package or, for a study, its public function's name.
+COMMANDS = {
+    "run": ("run", "Train a probe on Blackbird Language Matrices, and score it."),
+    "inspect": ("blm:inspect", "Look for leaks and shortcuts in a set of problems, with no model."),
+    "compare": ("blm:compare", "Give the difference between two runs, with a paired interval."),
+    "sweep": ("sweep", "Train a probe on each encoder, layer and pooling, and plot the scores."),
+    "curve": ("curve", "Train a probe on more and more problems, and plot its learning curve."),
+    "report": ("report:report", "Write one HTML page, with PDF figures and CSV and LaTeX tables."),
+    "embed": ("embed:embed", "Encode a text file's sentences."),
+    "sentences": ("sentences:sentences", "List the distinct sentences of some problems."),
+    "generate": ("generate:generate", "Write BLM problems that the answers alone don't solve."),
+    "fetch": ("fetch:fetch", "Download a treebank, vectors, a model, a corpus or BLM data."),
+    "export": ("serving:export", "Save a trained probe for TensorFlow Serving."),
+    "predict": ("serving:predict", "Get an exported probe's answers."),
+    "tune": ("tune", "Search a BLM probe's settings on validation data, and test the winner once."),
+    "pipeline": ("pipeline:pipeline", "Run a pipeline, such as a published table, or its rest."),
+    "gender nouns": ("nouns:nouns", "Count one language's nouns by gender, and those left out."),
+    "gender transfer": ("gender_transfer", "Train on each language's vectors, and test on all."),
+    "gender layers": ("gender_layers", "Probe each layer of a contextual encoder."),
+    "gender ablation": ("gender_ablation", "Probe vectors trained without articles or endings."),
+    "gender tune": ("gender_tune", "Search the classifier's size, and test the winner once."),
+}
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, with which a batch scheduler ends a job."""
 
 
 class _Commands(TyperGroup):
@@ -39,7 +57,7 @@ class _Commands(TyperGroup):
         except MemoryError as error:
             _end(1, f"error: out of memory. {error}".strip(), error)
         except KeyboardInterrupt as error:
-            _end(130, "\ninterrupted", error)
+            _end(143 if isinstance(error, _Terminated) else 130, "\ninterrupted", error)
 
 
 def _end(code: int, cause: str, error: BaseException) -> NoReturn:
@@ -47,32 +65,43 @@ def _end(code: int, cause: str, error: BaseException) -> NoReturn:
     sys.exit(code)
 
 
-app = typer.Typer(
-    cls=_Commands,
-    help="Find out what grammar an embedding really holds.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-app.command()(blm.run)
-app.command()(blm.inspect)
-app.command()(blm.compare)
-app.command()(sweep.sweep)
-app.command()(sweep.curve)
-app.command()(report.report)
-app.command()(embed.embed)
-app.command()(sentences.sentences)
-app.command()(generate.generate)
-app.command()(fetch.fetch)
-app.command()(serving.export)
-app.command()(serving.predict)
-app.command()(tune.tune)
-app.command()(pipeline.pipeline)
-gender.app.command()(ablation.ablation)
-gender.app.command("tune")(tune.gender_tune)
-app.add_typer(gender.app, name="gender")
+def make_app(arguments: Sequence[str]) -> typer.Typer:
+    """Only the command that the `arguments` name is loaded, so that each starts quickly."""
+    plain: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
+    about = "Find out what grammar an embedding really holds."
+    app = typer.Typer(
+        cls=_Commands, help=about, add_completion=False, pretty_exceptions_enable=False, **plain
+    )
+    gender = typer.Typer(help="Probe word vectors for grammatical gender.", **plain)
+    arguments = [word for word in arguments if word != "--"]
+    for name, (target, about) in COMMANDS.items():
+        *group, last = words = name.split()
+        function = _load(target) if arguments[: len(words)] == words else lambda: None
+        (gender if group else app).command(last, help=about)(function)
+    app.add_typer(gender, name="gender")
+    return app
+
+
+def _load(target: str) -> Any:
+    if ":" in target:
+        return resolve_name(f"tfblm.cli.{target}")
+    return resolve_name("tfblm.cli.studies:study_command")(resolve_name(f"tfblm:{target}"))
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
 
 
 def main() -> None:
-    app()
+    log, handler = logging.getLogger("tfblm"), logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate, is_main = False, threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, _terminate) if is_main else None
+    try:
+        make_app(sys.argv[1:])()
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+        if is_main:
+            signal.signal(signal.SIGTERM, before)

@@ -2,15 +2,12 @@
 
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import tfblm
-from tfblm.cli.common import Json, pairs, print_table, report, single
-
-if TYPE_CHECKING:
-    from tfblm.pipeline.result import PipelineResult
+from tfblm.cli.common import Json, pairs, report, single
 
 
 def pipeline(
@@ -33,17 +30,15 @@ def pipeline(
     ] = None,
     out: Annotated[
         Path | None,
-        typer.Option(help="The folder. Steps that it has are not rerun.", show_default="runs/NAME"),
+        typer.Option(help="The folder. What it has is not done again.", show_default="runs/NAME"),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run a pipeline, such as a published table, or what is left of it."""
     changes = {key: _value(text) for key, text in single("--set", change).items()}
     report(
         lambda: tfblm.run_pipeline(
             name, pairs("--input", input), changes=changes, seed=seed, scheduler=scheduler, out=out
         ),
-        _show,
         as_json,
     )
 
@@ -54,40 +49,3 @@ def _value(text: str) -> Any:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         return text
-
-
-def _show(result: "PipelineResult") -> None:
-    print(result.title)
-    print_table(
-        ["study", "tested on", "measure", "measured", "published"],
-        [
-            (
-                f.study,
-                f.on,
-                f.measure,
-                _text(f.measured, f.std),
-                _text(f.published, f.published_std),
-            )
-            for f in result.figures
-        ],
-    )
-    if result.note:
-        print(result.note)
-    if result.changes:
-        changed = ", ".join(f"{key}={value}" for key, value in result.changes.items())
-        print(f"Not as the definition has it: {changed}.")
-    for name, flaws in result.flaws.items():
-        for flaw in flaws:
-            print(f"{name}: {flaw}")
-    for study in result.studies:
-        print(f"{study.name}: {result.run / study.run}")
-        if push := study.push:
-            verdict = f"exported to {push.path}" if push.path else "not exported"
-            print(f"  accuracy {push.accuracy:.3f}, threshold {push.threshold:g}: {verdict}")
-    print(f"{result.steps.ran} steps ran, {result.steps.cached} were cached. Folder: {result.run}")
-
-
-def _text(value: float | None, std: float | None) -> str:
-    if value is None:
-        return ""
-    return f"{value:.4f}" if std is None else f"{value:.4f} ({std:.4f})"

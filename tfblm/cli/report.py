@@ -21,11 +21,4 @@ def report(
     ] = False,
     as_json: common.Json = False,
 ) -> None:
-    """Write one HTML page, with its figures as PDF and its tables as CSV and LaTeX."""
-    common.report(
-        lambda: tfblm.write_report(run, out=out, overwrite=overwrite),
-        lambda done: print(
-            f"Wrote {done.path}, and {len(done.files)} figures and tables beside it."
-        ),
-        as_json,
-    )
+    common.report(lambda: tfblm.write_report(run, out=out, overwrite=overwrite), as_json)

@@ -15,5 +15,4 @@ def sentences(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """List the distinct sentences of some problems, to encode them with a model of your own."""
-    report(lambda: tfblm.list_sentences(*data, out=out, overwrite=overwrite), print, as_json)
+    report(lambda: tfblm.list_sentences(*data, out=out, overwrite=overwrite), as_json)

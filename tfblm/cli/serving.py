@@ -1,15 +1,12 @@
 """`tfblm export` and `tfblm predict`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import tfblm
 from tfblm.cli.common import Json, given, report
-
-if TYPE_CHECKING:
-    from tfblm.serving import Exported, Predicted
 
 MovedEncoder = Annotated[
     str | None, typer.Option(help="Where the probe's encoder is now, if it has moved.")
@@ -48,9 +45,8 @@ def export(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Save a trained probe for TensorFlow Serving."""
     options = given(locals())
-    report(lambda: tfblm.export(**options), _show_export, as_json)
+    report(lambda: tfblm.export(**options), as_json)
 
 
 def predict(
@@ -61,25 +57,5 @@ def predict(
     encoder: MovedEncoder = None,
     as_json: Json = False,
 ) -> None:
-    """Get an exported probe's answers."""
     options = given(locals())
-    report(lambda: tfblm.predict(**options), _show_predictions, as_json)
-
-
-def _show_export(done: "Exported") -> None:
-    print(
-        f"{done.weights} as {', '.join(done.signatures)}; {done.bytes / 1e6:,.1f} MB: {done.path}"
-    )
-
-
-def _show_predictions(done: "Predicted") -> None:
-    """Plain lines, since there may be tens of thousands."""
-    from tfblm.serving.genders import Gender
-
-    for found in done.predictions:
-        if isinstance(found, Gender):
-            answer = f"{found.label}\t{max(found.scores):.3f}" if found.known else "unknown"
-            print(f"{found.word or found.line}\t{answer}")
-        else:
-            tie = f"\t(a tie of {found.tied})" if found.tied > 1 else ""
-            print(f"{found.file.name}:{found.line}\tanswer {found.choice + 1}\t{found.text}{tie}")
+    report(lambda: tfblm.predict(**options), as_json)

@@ -3,6 +3,7 @@
 import re
 import sys
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import requests
@@ -23,6 +24,16 @@ _WEB_PAGE = re.compile(
     rb"(\xef\xbb\xbf)?\s*(<\?xml[^>]*>\s*)?<(!doctype|html|head|body|error)\b", re.I
 )
 _SELF_CHECKING = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK\x03\x04")
+
+
+@dataclass(frozen=True)
+class _Note:
+    """What a part that was received belongs to."""
+
+    format: int
+    url: str
+    version: str
+    size: int
 
 
 class DownloadError(OSError):
@@ -62,12 +73,12 @@ def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
         part.unlink()
     start = 0
     with suppress(InputError):  # With no sound note, the download starts anew.
-        earlier = read_record(note, _FORMAT, url=str, version=str, size=int)
-        if earlier["url"] == url and earlier["version"] and part.exists():
+        earlier = read_record(note, _Note)
+        if earlier.url == url and earlier.version and part.exists():
             # Asking for the last byte again keeps the range valid when nothing is missing.
             start = max(0, part.stat().st_size - 1)
     if start:
-        headers |= {"Range": f"bytes={start}-", "If-Range": earlier["version"]}
+        headers |= {"Range": f"bytes={start}-", "If-Range": earlier.version}
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
         reply = response.headers
         # A weak ETag doesn't promise the same bytes.
@@ -76,9 +87,9 @@ def _transfer(url: str, part: Path, note: Path, label: str) -> bool:
         size = int(reply["Content-Length"]) if reply.get("Content-Length", "").isdigit() else None
         if start and response.status_code in (206, 416):
             # Some servers honour Range and ignore If-Range, so the answer is checked as well.
-            size = int(earlier["size"])
+            size = int(earlier.size)
             expected = f"bytes {start}-{size - 1}/{size}"
-            if version != earlier["version"] or reply.get("Content-Range", "") != expected:
+            if version != earlier.version or reply.get("Content-Range", "") != expected:
                 part.unlink()
                 raise _Interrupted("the file changed on the server")
         elif response.status_code == 200:

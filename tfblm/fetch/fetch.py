@@ -122,19 +122,25 @@ def _origin(source: CatalogueEntry) -> dict[str, object]:
     return {"format": FORMAT, "files": [remote.model_dump() for remote in source.files]}
 
 
+@dataclass(frozen=True)
+class _Receipt:
+    format: int
+    files: list[object]
+    sizes: dict[str, int]
+
+
 def _check_receipt(source: CatalogueEntry, folder: Path) -> dict[str, int]:
     """The size of each file, if the folder still holds what was fetched."""
     advice = "and is never overwritten; move or delete it to fetch again"
     try:
-        receipt = read_record(folder / _RECEIPT, FORMAT, files=list, sizes=dict)
+        receipt = read_record(folder / _RECEIPT, _Receipt)
     except InputError:
         raise InputError(f"was not made by `tfblm fetch`, {advice}", folder) from None
-    if receipt["files"] != _origin(source)["files"]:
+    if receipt.files != _origin(source)["files"]:
         raise InputError(f"was fetched from another address, {advice}", folder)
-    sizes: dict[str, int] = receipt["sizes"]
-    for name, size in sizes.items():
+    for name, size in receipt.sizes.items():
         file = folder / name
         is_own = file.is_file() and file.resolve().is_relative_to(folder.resolve())
         if not is_own or file.stat().st_size != size:
             raise InputError(f"has changed since it was fetched ({name}), {advice}", folder)
-    return sizes
+    return receipt.sizes

@@ -1,125 +1,98 @@
 """Checks on whether a gender score says anything about the vectors. All use the probe's folds."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from tfblm.gender.classifiers import FoldClassifiers
-from tfblm.gender.scores import Difference, Predictions, Scores
-from tfblm.gender.task import TEST, TRAIN, Task
+from tfblm.evaluation import scores
+from tfblm.evaluation.predictions import Predictions
+from tfblm.evaluation.spec import HELD_OUT, Part, Spec
+from tfblm.evaluation.vectors import FixedVectors
+from tfblm.gender.scorer import Spelling
+from tfblm.gender.scores import gender_scores
+from tfblm.gender.task import GenderTask
+from tfblm.results.gender import Baseline, DescriptionLength, GenderControls
 
 PORTIONS = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
 """Where the blocks of the online code end, as shares of a fold's training part."""
+SHUFFLED, SPELLING, BLOCK = "control_task", "spelling", "block"
+
+_NO_VECTORS = FixedVectors(np.zeros((0, 0), "float32"))
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """A rival's scores and the probe's `gain` on it. It `fires` if the gain may be 0 or less."""
+def control_specs(task: GenderTask, probe: Spec) -> Iterator[Spec]:
+    """Their systems are named as "sv: spelling"."""
 
-    scores: Scores
-    gain: Difference
-    fires: bool
+    def control(name: str, rows: list[np.ndarray] | None = None, **changes: object) -> Spec:
+        spec = replace(probe, logs=None, weights=None, optional=True, label="", **changes)  # type: ignore[arg-type]
+        part = Part(spec.task, spec.vectors, rows or [fold.test for fold in probe.folds])
+        return replace(spec, system=f"{probe.system}: {name}", parts={HELD_OUT: part})
 
-
-@dataclass(frozen=True)
-class DescriptionLength:
-    """Bits a lemma to send the training labels, averaged over folds.
-
-    `compression` is a uniform code's length over `bits`. `prior_bits` is the same online code
-    with the genders' shares alone, and no vectors. It `fires` unless every fold beats that.
-    """
-
-    bits: float
-    prior_bits: float
-    compression: float
-    fires: bool
+    yield control(SHUFFLED, task=_shuffled(task, probe.seed))
+    for number, (sent, blocks) in enumerate(_blocks(task, probe)):
+        folds = tuple(
+            replace(fold, train=rows) for fold, rows in zip(probe.folds, sent, strict=True)
+        )
+        yield control(f"{BLOCK} {number + 1}", blocks, folds=folds)
+    yield control(SPELLING, scorer=Spelling(), vectors=_NO_VECTORS)
 
 
-@dataclass(frozen=True)
-class Controls:
-    """The gain on `control_task` is Hewitt and Liang's selectivity."""
+def control_results(
+    task: GenderTask, probe: Spec, own: str, predictions: Predictions
+) -> GenderControls:
+    """`own` names the set of the probe's own test nouns."""
 
-    control_task: Baseline
-    description_length: DescriptionLength
-    spelling: Baseline
+    def baseline(name: str, task: GenderTask) -> Baseline:
+        theirs = predictions.of(f"{probe.system}: {name}", HELD_OUT)
+        gain = scores.difference(predictions.of(probe.system, own), theirs, probe.seed)
+        return Baseline(gender_scores(task, theirs, probe.seed), gain, gain.interval[0] <= 0)
 
-
-def run_controls(
-    classifiers: FoldClassifiers, name: str, probe: Predictions, spelling: Predictions
-) -> Controls:
-    """All three for the vectors `name`. This trains `classifiers` anew."""
-    return Controls(
-        control_task(classifiers, name, probe),
-        description_length(classifiers, name, probe.task),
-        compare(probe, spelling, classifiers.settings.seed),
+    return GenderControls(
+        baseline(SHUFFLED, _shuffled(task, probe.seed)),
+        _description_length(task, probe, predictions),
+        baseline(SPELLING, task),
     )
 
 
-def compare(probe: Predictions, rival: Predictions, seed: int) -> Baseline:
-    gain = probe.minus(rival, seed)
-    return Baseline(rival.scores(seed), gain, gain.interval[0] <= 0)
-
-
-def control_task(classifiers: FoldClassifiers, name: str, probe: Predictions) -> Baseline:
-    """The same probe, with the genders shuffled among the lemmas (Hewitt and Liang 2019)."""
-    task, seed = probe.task, classifiers.settings.seed
-    _, first, lemma = np.unique(task.lemmas, return_index=True, return_inverse=True)
+def _shuffled(task: GenderTask, seed: int) -> GenderTask:
+    """The genders shuffled among the lemmas: Hewitt and Liang's (2019) control task."""
+    first = np.unique(task.lemma_numbers, return_index=True)[1]
     # Not the stream that dealt the folds, or the new labels would follow the folds' order.
-    labels = np.random.default_rng([seed, 1]).permutation(task.labels[first])[lemma]
-    shuffled = replace(task, labels=labels)
-    classifiers.fit(name, shuffled)
-    return compare(probe, classifiers.predict(name, shuffled), seed)
+    labels = np.random.default_rng([seed, 1]).permutation(task.labels[first])
+    return task.with_answers(labels[task.lemma_numbers])
 
 
-def description_length(classifiers: FoldClassifiers, name: str, task: Task) -> DescriptionLength:
-    """Each block of labels is coded by a probe trained on those before (Voita and Titov 2020)."""
-    classes, weights = len(task.classes), task.weights
+def _blocks(task: GenderTask, probe: Spec) -> Iterator[tuple[list[np.ndarray], list[np.ndarray]]]:
+    """For each step of the online code and each fold, the rows sent so far and the next block."""
     # Blocks hold whole groups, so that no lemma is coded by a probe that has seen it.
-    random = np.random.default_rng([classifiers.settings.seed, 2])
-    place = random.permutation(task.groups.max() + 1)[task.groups]
-    parts = task.rows(TRAIN)
+    place = np.random.default_rng([probe.seed, 2]).permutation(task.groups.max() + 1)[task.groups]
+    parts = [fold.train for fold in probe.folds]
     known = [
         [rows[place[rows] <= np.quantile(place[rows], share, method="lower")] for rows in parts]
         for share in PORTIONS
     ]
-    nats = np.array([weights[rows].sum() for rows in known[0]]) * np.log(classes)
-    prior_nats = nats.copy()
     for sent, following in pairwise(known):
-        blocks = [np.setdiff1d(b, a) for a, b in zip(sent, following, strict=True)]
-        if not any(map(len, blocks)):
-            continue
-        classifiers.fit(name, task, sent)
-        for fold, coded in enumerate(classifiers.log_probabilities(name, task, blocks)):
-            block, before = blocks[fold], sent[fold]
-            labels = task.labels[block]
+        if any(map(len, blocks := list(map(np.setdiff1d, following, sent)))):
+            yield sent, blocks
+
+
+def _description_length(
+    task: GenderTask, probe: Spec, predictions: Predictions
+) -> DescriptionLength:
+    """Each block of labels is coded by a probe trained on those before (Voita and Titov 2020)."""
+    classes, weights, steps = len(task.classes), task.weights, list(_blocks(task, probe))
+    nats = np.array([weights[rows].sum() for rows in steps[0][0]]) * np.log(classes)
+    prior_nats = nats.copy()
+    for number, (sent, _) in enumerate(steps):
+        frame = predictions.of(f"{probe.system}: {BLOCK} {number + 1}", HELD_OUT)
+        for fold, coded in frame.groupby("fold"):
+            block, before = coded["item"].to_numpy(), sent[fold]
             counts = np.bincount(task.labels[before], weights[before], classes) + 0.5
-            nats[fold] -= weights[block] @ coded[np.arange(len(block)), labels]
-            prior_nats[fold] -= weights[block] @ np.log(counts / counts.sum())[labels]
-    lemmas = np.array([weights[rows].sum() for rows in parts])
+            nats[fold] += weights[block].sum() * scores.cross_entropy(coded)
+            prior_nats[fold] -= weights[block] @ np.log(counts / counts.sum())[task.labels[block]]
+    lemmas = np.array([weights[fold.train].sum() for fold in probe.folds])
     bits, prior_bits = (float(np.mean(n / lemmas / np.log(2))) for n in (nats, prior_nats))
     compression = float(np.log2(classes)) / bits
     return DescriptionLength(bits, prior_bits, compression, bool(np.any(nats >= prior_nats)))
-
-
-def spelling_predictions(task: Task) -> Predictions:
-    """Logistic regression on the words' runs of 1 to 5 letters, with both ends marked."""
-    from sklearn.feature_extraction.text import CountVectorizer
-    from sklearn.linear_model import LogisticRegression
-
-    grams = CountVectorizer(analyzer="char_wb", ngram_range=(1, 5), binary=True)
-    features = grams.fit_transform(task.words).astype(np.float64)
-    weights = task.weights
-    folds = []
-    for train, test in zip(task.rows(TRAIN), task.rows(TEST), strict=True):
-        # A gender that a fold never trains on gets next to no probability.
-        probabilities = np.full((len(test), len(task.classes)), 1e-9)
-        seen = np.unique(task.labels[train])
-        if len(seen) > 1:
-            model = LogisticRegression(max_iter=1000)
-            model.fit(features[train], task.labels[train], weights[train])
-            probabilities[:, seen] += model.predict_proba(features[test])
-        else:
-            probabilities[:, seen] = 1
-        folds.append(np.log(probabilities))
-    return Predictions.from_folds(task, folds)

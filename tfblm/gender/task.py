@@ -1,67 +1,93 @@
-"""Nouns to classify, and the folds that keep each of them on one side."""
+"""Nouns to classify, as a task."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from tfblm.errors import InputError
+from tfblm.evaluation.task import Task
 from tfblm.gender.nouns import Nouns
-from tfblm.gender.settings import ProbeSettings
+from tfblm.io.records import digest
 
-TRAIN, VALIDATION, TEST = range(3)
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 MIN_PER_GENDER = 5
 MIN_GROUPS = 20
+COLUMNS = ("lemma", "word", "fold", "gender", "predicted", "probability")
 
 
-@dataclass(frozen=True)
-class Task:
-    """A row for each vector to classify. A lemma has one row, or one for each occurrence.
+@dataclass(frozen=True, eq=False)
+class GenderTask(Task):
+    """An item is a lemma or one of its occurrences, and its options are the `classes`.
 
-    `lemmas` and `words` (what the encoder saw) are strings, `labels` index `classes`, and
-    `groups` number what must stay together; all are (rows,). `roles` is (rows, folds): TRAIN,
-    VALIDATION or TEST. No row is tested twice.
+    `lemmas` and `words` (what the encoder saw) are strings, `labels` index the classes, and
+    `stems` number what must stay together; all are (items,).
     """
 
     lemmas: np.ndarray
     words: np.ndarray
     labels: np.ndarray
-    groups: np.ndarray
-    roles: np.ndarray
+    stems: np.ndarray
     classes: tuple[str, ...]
 
-    def __len__(self) -> int:
-        return len(self.labels)
+    @cached_property
+    def digest(self) -> str:
+        return digest(*(getattr(self, name) for name in self.__dataclass_fields__))
 
     @property
-    def tested(self) -> np.ndarray:
-        return np.any(self.roles == TEST, axis=1)
+    def answers(self) -> np.ndarray:
+        return self.labels
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        return np.ones((len(self.labels), len(self.classes)), bool)
 
     @property
+    def groups(self) -> np.ndarray:
+        return self.stems
+
+    @cached_property
+    def lemma_numbers(self) -> np.ndarray:
+        return np.unique(self.lemmas, return_inverse=True)[1]
+
+    @cached_property
     def weights(self) -> np.ndarray:
-        """(rows,): each lemma weighs 1, shared among its rows."""
-        _, lemma, counts = np.unique(self.lemmas, return_inverse=True, return_counts=True)
-        return 1 / counts[lemma]
+        """(items,): each lemma weighs 1, shared among its occurrences."""
+        return 1 / np.bincount(self.lemma_numbers)[self.lemma_numbers]
 
-    @property
-    def shares(self) -> np.ndarray:
-        """(classes,): each gender's share of the lemmas."""
-        totals = np.bincount(self.labels, self.weights, len(self.classes))
-        return totals / totals.sum()
+    def shares(self, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(classes,): each gender's share of the lemmas in these rows."""
+        first = np.unique(self.lemma_numbers[rows], return_index=True)[1]
+        return np.bincount(self.labels[rows][first], minlength=len(self.classes)) / len(first)
 
-    def rows(self, role: int) -> list[np.ndarray]:
-        """For each fold, the rows in this role."""
-        return [np.flatnonzero(column == role) for column in self.roles.T]
+    def units(self, rows: np.ndarray, fold: int) -> np.ndarray:
+        return self.lemma_numbers[rows]
 
-    def repeat(self, counts: Sequence[int]) -> "Task":
-        """Each row so many times, all in its own folds."""
-        arrays = (self.lemmas, self.words, self.labels, self.groups, self.roles)
-        lemmas, words, labels, groups, roles = (np.repeat(a, counts, axis=0) for a in arrays)
-        return Task(lemmas, words, labels, groups, roles, self.classes)
+    def baselines(self, rows: np.ndarray) -> Mapping[str, np.ndarray]:
+        return {"majority": np.tile(self.shares(rows), (len(rows), 1))}
 
-    def spelled(self, words: Sequence[str]) -> "Task":
-        """With the forms that the encoder saw, where they are not the lemmas."""
-        return replace(self, words=np.array(words, object))
+    def with_answers(self, answers: np.ndarray) -> Self:
+        return replace(self, labels=answers)
+
+    def describe(self, frame: "DataFrame") -> dict[str, Iterable[object]]:
+        rows, names = frame["item"].to_numpy(), np.array(self.classes)
+        genders = (names[frame[column].to_numpy()].tolist() for column in ("answer", "choice"))
+        sure = np.exp(np.array(frame["scores"].tolist(), float).max(axis=1)).round(4)
+        columns = (self.lemmas[rows], self.words[rows], frame["fold"] + 1, *genders, sure.tolist())
+        return dict(zip(COLUMNS, columns, strict=True)) | {"credit": frame["credit"]}
+
+    def occurring(self, counts: Sequence[int], words: Sequence[str]) -> Self:
+        """Each lemma so many times, in the forms that the encoder sees."""
+        lemmas, labels, stems = (
+            np.repeat(a, counts) for a in (self.lemmas, self.labels, self.stems)
+        )
+        return replace(
+            self, lemmas=lemmas, words=np.array(words, object), labels=labels, stems=stems
+        )
 
 
 def without_rare_genders(nouns: Nouns) -> Nouns:
@@ -70,39 +96,15 @@ def without_rare_genders(nouns: Nouns) -> Nouns:
     return nouns.keep((counts[g] >= MIN_PER_GENDER for g in nouns.genders), "rare gender")
 
 
-def make_task(nouns: Nouns, settings: ProbeSettings, groups: Sequence[str] | None = None) -> Task:
-    """Stratified folds. Nouns with the same entry in `groups`, such as a stem, stay together."""
+def make_task(nouns: Nouns, folds: int, stems: Sequence[str] | None = None) -> GenderTask:
+    """Nouns with the same entry in `stems` stay together, in each of so many `folds`."""
     lemmas = np.array(nouns.lemmas, object)
-    names, group = np.unique(lemmas if groups is None else groups, return_inverse=True)
-    needed = max(MIN_GROUPS, settings.folds)
+    names, groups = np.unique(lemmas if stems is None else stems, return_inverse=True)
+    needed = max(MIN_GROUPS, folds)
     if len(nouns.classes) < 2 or len(names) < needed:
         raise InputError(
             f"a probe needs {needed} unrelated nouns, and two genders with {MIN_PER_GENDER} each; "
             f"found {nouns.classes or 'none'}, after leaving out {nouns.dropped or 'none'}"
         )
     classes, labels = np.unique(nouns.genders, return_inverse=True)
-    roles = stratified_folds(labels, group, settings.folds, settings.seed)
-    return Task(lemmas, lemmas, labels, group, roles, tuple(classes.tolist()))
-
-
-def stratified_folds(labels: np.ndarray, groups: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    """Roles, (rows, folds). A ninth of what a fold doesn't test is its validation part.
-
-    `groups` count from 0. One fold stands for the first of ten: a 90:10 split.
-    """
-    random = np.random.default_rng(seed)
-    counts = np.zeros((groups.max() + 1, labels.max() + 1), int)
-    np.add.at(counts, (groups, labels), 1)
-
-    def deal(among: np.ndarray, hands: int) -> list[np.ndarray]:
-        # Dealt in turn from a deck sorted by gender and size, every hand gets its share of both.
-        deck = random.permutation(among)
-        deck = deck[np.lexsort((counts[deck].sum(axis=1), counts[deck].argmax(axis=1)))]
-        return [deck[hand::hands] for hand in range(hands)]
-
-    roles = np.full((len(counts), folds), TRAIN, np.int8)
-    tests = deal(np.arange(len(counts)), folds if folds > 1 else 10)
-    for column, test in zip(roles.T, tests, strict=False):
-        column[test] = TEST
-        column[deal(np.flatnonzero(column == TRAIN), 9)[0]] = VALIDATION
-    return roles[groups]
+    return GenderTask(lemmas, lemmas, labels, groups, tuple(classes.tolist()))

@@ -1,24 +1,43 @@
 """The JSON and safetensors files in which tfblm keeps what it did."""
 
 import dataclasses
+import hashlib
 import json
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from tfblm.errors import InputError
-from tfblm.io.files import read_bytes, read_json
 from tfblm.io.writing import atomic
+
+if TYPE_CHECKING:
+    import numpy as np
+    from pydantic import TypeAdapter
+
+T = TypeVar("T")
+FORMAT = 1
 
 
 def to_json(value: object, indent: int | None = None) -> str:
     """JSON for results and settings: dataclasses become objects, and paths strings."""
+    return json.dumps(value, default=_plain, indent=indent, allow_nan=False)
 
-    def plain(item: Any) -> Any:
-        if dataclasses.is_dataclass(item):
-            return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
-        return item.tolist() if hasattr(item, "tolist") else str(item)
 
-    return json.dumps(value, default=plain, indent=indent, allow_nan=False)
+def _plain(item: Any) -> object:
+    if dataclasses.is_dataclass(item):
+        return {f.name: getattr(item, f.name) for f in dataclasses.fields(item) if f.compare}
+    return item.tolist() if hasattr(item, "tolist") else str(item)
+
+
+def digest(*values: object) -> str:
+    """A hash of plain data, dataclasses and arrays, the same in every process."""
+
+    def brief(item: Any) -> object:
+        if getattr(item, "ndim", 0) and item.dtype != object:
+            return item.dtype.str, item.shape, hashlib.sha256(item.tobytes()).hexdigest()
+        return _plain(item)
+
+    return hashlib.sha256(json.dumps(values, default=brief, sort_keys=True).encode()).hexdigest()
 
 
 def write_record(path: Path, value: object) -> None:
@@ -26,33 +45,41 @@ def write_record(path: Path, value: object) -> None:
         draft.write_text(to_json(value, indent=2) + "\n", encoding="utf-8")
 
 
-def read_record(path: Path, version: int, /, **kinds: type) -> dict[str, Any]:
-    """An object of this format `version`, whose keys have these `kinds`.
+def read_record(path: Path, kind: type[T], remedy: str = "") -> T:
+    """A JSON object as this type. If it is damaged, the error ends in the `remedy`."""
+    from tfblm.io.files import read_json
 
-    Asking it for a key that is missing, at any depth, raises `InputError`.
-    """
-
-    class Fields(dict[str, Any]):
-        def __missing__(self, key: str) -> Any:
-            raise InputError(f"damaged: it lacks {key!r}", path)
-
-    def strict(value: Any) -> Any:
-        if isinstance(value, dict):
-            return Fields({key: strict(item) for key, item in value.items()})
-        return list(map(strict, value)) if isinstance(value, list) else value
-
-    record = strict(read_json(path))
-    if not isinstance(record, dict):
-        raise InputError("damaged: not a JSON object", path)
-    if record["format"] != version:
+    try:
+        record = read_json(path)
+    except InputError as error:
+        raise InputError(f"{error}; {remedy}" if remedy else str(error)) from None
+    if isinstance(record, dict) and record.get("format", FORMAT) != FORMAT:
         raise InputError(f"format {record['format']} needs a newer tfblm", path)
-    for key, kind in kinds.items():
-        if not isinstance(record[key], kind):
-            raise InputError(f"damaged: {key!r} is not of the type {kind.__name__}", path)
-    return record
+    return validated(record, kind, path, remedy)
 
 
-def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+def validated(value: object, kind: type[T], path: Path, remedy: str = "") -> T:
+    """Something read from `path`, as this type."""
+    from pydantic import ValidationError
+
+    try:
+        return adapter(cast(Any, kind)).validate_python(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        fault = f"it lacks {key!r}" if first["type"] == "missing" else f"{key}: {first['msg']}"
+        fault = fault if key else "not a JSON object"
+        raise InputError(f"damaged: {fault}" + f"; {remedy}" * bool(remedy), path) from None
+
+
+@cache
+def adapter(kind: Any) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def write_arrays(path: Path, arrays: dict[str, "np.ndarray"]) -> None:
     from safetensors.numpy import save
 
     # Its own save_file meets a full disk with an error that is no OSError.
@@ -60,11 +87,13 @@ def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
         draft.write_bytes(save(arrays))
 
 
-def read_arrays(path: Path) -> dict[str, Any]:
+def read_arrays(path: Path, remedy: str = "") -> dict[str, "np.ndarray"]:
     from safetensors import SafetensorError
     from safetensors.numpy import load
+
+    from tfblm.io.files import read_bytes
 
     try:
         return load(read_bytes(path))
     except SafetensorError as error:
-        raise InputError(f"damaged: {error}", path) from None
+        raise InputError(f"damaged: {error}" + f"; {remedy}" * bool(remedy), path) from None

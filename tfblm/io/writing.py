@@ -2,8 +2,8 @@
 
 import atexit
 import errno
+import logging
 import shutil
-import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from tfblm.errors import InputError
 
+_log = logging.getLogger(__name__)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -63,6 +64,12 @@ def atomic(path: Path, overwrite: bool = True) -> Iterator[Path]:
             draft.unlink()
 
 
+def remove_drafts(folder: Path) -> None:
+    """Those of `atomic` that a killed process has left anywhere below."""
+    for draft in folder.rglob("." + "[0-9a-f]" * 32 + "-*"):
+        draft.unlink(missing_ok=True)
+
+
 def writable_cache(folder: Path) -> Path:
     """This folder of the cache, or a spare one if it can't be written."""
     try:
@@ -83,4 +90,4 @@ def temporary_cache(refused: Path, error: OSError) -> Path:
 
 
 def warn_of_cache(refused: Path, error: OSError) -> None:
-    print(f"warning: {refused}: {error.strerror}; going on without the cache", file=sys.stderr)
+    _log.warning("warning: %s: %s; going on without the cache", refused, error.strerror)

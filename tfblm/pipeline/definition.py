@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from importlib import resources
-from itertools import product
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +11,9 @@ from tfblm.blm.generator import generate
 from tfblm.errors import InputError
 from tfblm.io.files import PathLike, read_toml
 from tfblm.io.text import normalise
-from tfblm.pipeline.blm import Blm
-from tfblm.pipeline.gender import GENDER
+from tfblm.pipeline.checking import checked, hints_of, require_known, table_at, typed
 from tfblm.pipeline.inputs import Input
-from tfblm.pipeline.options import checked, hints_of, require_known, table_at, typed
-from tfblm.pipeline.pusher import check_push
-from tfblm.pipeline.studies import Study
-
-KINDS: dict[str, type[Study]] = {Blm.kind: Blm, **GENDER}
-MAX_STUDIES = 1000
+from tfblm.pipeline.tables import StudyTable, expand, hints
 
 Published = dict[tuple[str, str, str], tuple[float, float | None]]
 """A figure and its spread, by study, what was tested and measure."""
@@ -39,7 +31,7 @@ class Definition:
     note: str
     measures: list[str]
     inputs: dict[str, Input]
-    studies: list[Study]
+    studies: list[StudyTable]
     published: Published
 
 
@@ -69,7 +61,7 @@ def _parse(file: Path, raw: dict[str, Any], changes: Mapping[str, Any]) -> Defin
     }
     tables, measures = top.get("studies", {}), top.get("measures", ["accuracy"])
     studies = _studies(tables, inputs)
-    known = dict.fromkeys(measure for study in studies for measure in study.measures)
+    known = dict.fromkeys(measure for study in studies for measure in study.kind.measures)
     for measure in measures:
         require_known("measures", measure, known, "measure")
     # Before the changes, which may drop studies that have published figures.
@@ -92,41 +84,18 @@ def _input(key: str, table: Any, folder: Path) -> Input:
     return Input(given.get("about", ""), found, options)
 
 
-def _studies(tables: dict[str, Any], inputs: dict[str, Input]) -> list[Study]:
+def _studies(tables: dict[str, Any], inputs: dict[str, Input]) -> list[StudyTable]:
     if not tables:
         raise InputError("studies: missing; a definition needs a table such as [studies.first]")
-    studies: dict[str, Study] = {}
+    studies: dict[str, StudyTable] = {}
     for name, table in tables.items():
-        for study in _expand(name, table):
+        for study in expand(name, table):
             if studies.setdefault(study.name, study) is not study:
                 raise InputError(f"{study.key}.each: gives the study {study.name!r} twice")
             study.check()
-            for option, names in study.needs().items():
-                for needed in names:
-                    require_known(f"{study.key}.{option}", needed, inputs, "input")
-            if study.push is not None:
-                check_push(study)
+            for option, needed in study.needs():
+                require_known(f"{study.key}.{option}", needed, inputs, "input")
     return list(studies.values())
-
-
-def _expand(name: str, table: Any) -> Iterator[Study]:
-    """A study for each combination of the values in `each`, named by those values."""
-    key = f"studies.{name}"
-    fixed = dict(table_at(key, table))
-    require_known(f"{key}.kind", str(kind := fixed.pop("kind", Blm.kind)), KINDS, "kind")
-    each, push = table_at(f"{key}.each", fixed.pop("each", {})), fixed.pop("push", None)
-    for option, values in each.items():
-        if not isinstance(values, list) or not values:
-            raise InputError(f"{key}.each.{option}: must be a list of values, not {values!r}")
-        if option in fixed:
-            raise InputError(f"{key}.{option}: is also in `each`")
-    if prod(map(len, each.values())) > MAX_STUDIES:
-        raise InputError(f"{key}.each: more than the limit of {MAX_STUDIES} combinations")
-    hints, required = KINDS[kind].hints, [k for k in KINDS[kind].required if k not in each]
-    fixed = checked(key, fixed, hints, required)
-    for values in product(*each.values()):
-        varied = checked(f"{key}.each", dict(zip(each, values, strict=True)), hints)
-        yield KINDS[kind](" ".join([name, *map(str, values)]), key, fixed | varied, varied, push)
 
 
 def _changed(tables: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -135,7 +104,7 @@ def _changed(tables: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, An
     for key, value in changes.items():
         path = key.split(".")
         chosen = [tables[path.pop(0)]] if path[0] in tables and path[1:] else tables.values()
-        takes = [(t, {"push", *KINDS[t.get("kind", Blm.kind)].hints}) for t in chosen]
+        takes = [(t, {"push", *hints(t.get("kind", "blm"))}) for t in chosen]
         known = sorted({name for _, names in takes for name in names})
         require_known(f"the change {key}", path[0], known, "setting")
         for table in (table for table, names in takes if path[0] in names):
@@ -149,7 +118,7 @@ def _changed(tables: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, An
 
 
 def _published(
-    tables: dict[str, Any], studies: list[Study], measures: list[str]
+    tables: dict[str, Any], studies: list[StudyTable], measures: list[str]
 ) -> Iterator[tuple[tuple[str, str, str], tuple[float, float | None]]]:
     named = {study.name: study for study in studies}
     for measure, rows in tables.items():
@@ -158,7 +127,7 @@ def _published(
             require_known(f"published.{measure}", name, named, "study")
             key = f'published.{measure}."{name}"'
             for on, value in table_at(key, row).items():
-                require_known(key, on, named[name].scores_on(), "test")
+                require_known(key, on, named[name].tested, "test")
                 if isinstance(value, list):
                     yield (name, on, measure), typed(f"{key}.{on}", value, tuple[float, float])
                 else:

@@ -1,58 +1,64 @@
-"""The last component: export a model, if it is good enough."""
+"""The last step: export a model, if it is good enough on its validation data."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any, Literal
 
-from pydantic import Field
-
-from tfblm.errors import InputError
-from tfblm.pipeline.artifacts import Step, Store
-from tfblm.pipeline.options import at, checked, hints_of, require_known
-from tfblm.pipeline.studies import Study
+from tfblm.errors import prefixed
+from tfblm.io.files import sha256
+from tfblm.io.records import digest, read_record, write_record
+from tfblm.pipeline.checking import require_known
+from tfblm.pipeline.tables import StudyTable
+from tfblm.results.pipeline import Push
+from tfblm.results.search import SearchResult
 from tfblm.serving.exporting import export
-from tfblm.serving.versions import require_room
-
-_HINTS = hints_of(export, "run", "encoder", "vectors", "language")
-_HINTS |= {"to": str, "min_accuracy": Annotated[float, Field(ge=0, le=1)]}
+from tfblm.serving.versions import latest_version, require_room
 
 
 @dataclass(frozen=True)
-class Pusher(Step):
-    """The `weights` are named beforehand, so the threshold refuses a model and never picks one."""
+class PushRecord:
+    """`served` tells the version that was exported from any other of the same number."""
 
-    evaluator: Step
-    weights: str
-    threshold: float
-    to: Path
-    options: dict[str, Any]
-
-    def run(self, store: Store) -> dict[str, Any]:
-        verdict = store.output(self.evaluator)
-        require_known("weights", self.weights, verdict["accuracy"], "weights")
-        accuracy, path = verdict["accuracy"][self.weights], None
-        if accuracy >= self.threshold:
-            run = store.folder(self.evaluator) / verdict["run"]
-            path = export(run, to=self.to, weights=self.weights, **self.options).path
-        return {"accuracy": accuracy, "threshold": self.threshold, "path": path}
-
-    def still_holds(self, output: dict[str, Any]) -> bool:
-        return output["path"] is None or Path(output["path"]).is_dir()
+    push: Push
+    served: str | None
+    format: Literal[1] = 1
 
 
-def check_push(study: Study) -> None:
-    key, choices = f"{study.key}.push", study.exportable()
-    required = ["min_accuracy", *(["weights"] if len(choices) > 1 else [])]
-    push = checked(key, study.push, _HINTS, required)
-    require_known(f"{key}.weights", push.get("weights", choices[0]), choices, "weights")
-    if study.varied:
-        raise InputError(f"{key}: a table with `each` has several models; push from one without")
+class Pusher:
+    """The weights are named beforehand, so the threshold refuses a model and never picks one."""
 
+    def __init__(self, table: StudyTable, pipeline: str) -> None:
+        self.key, self.options = f"{table.key}.push", dict(table.push or {})
+        self.weights = self.options.pop("weights", table.exportable[0])
+        self.threshold = self.options.pop("min_accuracy")
+        default = Path("saved_models", f"{pipeline}-{table.name}")
+        self.to = Path(self.options.pop("to", default)).expanduser().resolve()
+        with prefixed(f"{self.key}.to"):
+            require_room(self.to, table.kind_name.partition("-")[0])
 
-def pusher(study: Study, evaluator: Step, default: Path) -> Pusher:
-    options = dict(study.push or {})
-    weights, threshold = options.pop("weights", study.exportable()[0]), options.pop("min_accuracy")
-    to = Path(options.pop("to", default)).expanduser().resolve()
-    with at(f"{study.key}.push.to"):
-        require_room(to, study.kind.partition("-")[0])
-    return Pusher(f"{study.key}.push", evaluator, weights, threshold, to, options)
+    def push(self, result: Any) -> tuple[Push, bool]:
+        """Also says whether that was new work. A server takes the highest version, so a model is
+        exported again if another has been since.
+        """
+        is_search = isinstance(result, SearchResult)
+        accuracies = {self.weights: result.score} if is_search else result.validation
+        require_known(f"{self.key}.weights", self.weights, accuracies, "weights")
+        name = digest(self.weights, self.threshold, self.to, self.options)[:16]
+        if (file := result.run / f"push-{name}.json").exists():
+            record = read_record(file, PushRecord, "delete it to push again")
+            if record.push.path is None or record.served == self._served():
+                return record.push, False
+        path = None
+        if accuracies[self.weights] >= self.threshold:
+            with prefixed(self.key):
+                path = export(result.run, self.to, weights=self.weights, **self.options).path
+        push = Push(accuracies[self.weights], self.threshold, path)
+        write_record(file, PushRecord(push, self._served()))
+        return push, True
+
+    def _served(self) -> str | None:
+        latest = latest_version(self.to)
+        files = (
+            sorted(latest.glob("variables/*.index")) + sorted(latest.glob("*.pb")) if latest else []
+        )
+        return digest(latest.name, list(map(sha256, files))) if latest else None

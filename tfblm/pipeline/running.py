@@ -1,160 +1,167 @@
-"""From a definition to finished steps and a table of figures."""
+"""From a definition to finished studies and a table of figures."""
 
+import logging
 import shutil
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from datetime import datetime
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tfblm.errors import InputError
-from tfblm.evaluation.runs import RunFolder, read_run
-from tfblm.io.files import PathLike, Paths, as_paths
+from tfblm.blm.audit import audit
+from tfblm.errors import InputError, checks_keywords, prefixed
+from tfblm.evaluation.evaluate import Evaluator
+from tfblm.evaluation.folder import Request
+from tfblm.evaluation.resumable import Resumable
+from tfblm.evaluation.runs import RECORD, read_run, write_run
+from tfblm.evaluation.spec import RELEASE
+from tfblm.evaluation.study import Study
+from tfblm.io.files import PathLike
+from tfblm.io.records import digest
+from tfblm.io.sources import Sources, WordVectorSource, source_name
 from tfblm.io.writing import atomic
-from tfblm.pipeline.artifacts import Step, Store, in_order
-from tfblm.pipeline.blm_data import Embedding, Examples
 from tfblm.pipeline.definition import Definition, read_definition
-from tfblm.pipeline.executors import executor
-from tfblm.pipeline.inputs import Input, Inputs
-from tfblm.pipeline.options import require_known
-from tfblm.pipeline.pusher import pusher
-from tfblm.pipeline.result import Figure, PipelineResult, Push, Steps, StudyRun
-from tfblm.pipeline.studies import Study
+from tfblm.pipeline.inputs import Inputs, supplied
+from tfblm.pipeline.pusher import Pusher
+from tfblm.pipeline.tables import StudyTable
+from tfblm.results.base import Fits
+from tfblm.results.pipeline import PipelineResult, StudyRun, TableCell
 
-Given = Mapping[str, Paths]
+_log = logging.getLogger(__name__)
 
 
+@checks_keywords
 def run_pipeline(
     name: PathLike,
-    inputs: Given | None = None,
+    inputs: Mapping[str, Sources | WordVectorSource] | None = None,
     *,
-    changes: Mapping[str, Any] | None = None,
+    changes: Mapping[str, object] | None = None,
     seed: int | None = None,
     scheduler: str | None = None,
     out: PathLike | None = None,
 ) -> PipelineResult:
-    """Run the steps of a ready definition, or of a file, that `out` doesn't have yet.
+    """Run a pipeline, such as a published table, or what is left of it.
 
-    `inputs` gives the paths of the definition's inputs, by name. `changes`, such as
-    {"epochs": 10}, replace its settings. `scheduler` is a Dask scheduler's address.
+    Args:
+        name: A definition's file, or a ready one such as "quickstart".
+        inputs: The data that it asks for, by name: paths, or data in memory.
+        changes: Settings to put in place of the definition's, such as {"epochs": 10}.
+        seed: Every study's seed.
+        scheduler: Fit on this Dask scheduler's workers.
+        out: The folder, by default runs/NAME. What it has is not done again.
+
+    Example:
+        >>> tfblm.run_pipeline("quickstart", changes={"epochs": 10}).to_frame()
     """
     changes = dict(changes or {}) | ({} if seed is None else {"seed": seed})
     definition = read_definition(name, changes)
-    studies, name = definition.studies, definition.file.stem
-    sources = Inputs(_supplied(definition, inputs or {}), definition.file.parent)
-    checks = [step for study in studies for step in study.checks(sources)]
-    path = Path("runs", name) if out is None else Path(out)
-
-    with executor(scheduler) as execute:
-        store = Store.claim(path)
-        execute(store, first := in_order(checks, store))
-        last = {study.name: study.work(sources, store) for study in studies}
-        pushers = {
-            s.name: pusher(s, last[s.name], Path("saved_models", f"{name}-{s.name}"))
-            for s in studies
-            if s.push is not None
-        }
-        rest = in_order([*last.values(), *pushers.values()], store)
-        try:
-            for stage in _stages(rest):
-                execute(store, stage)
-        except BaseException as error:
-            error.add_note(f"The finished steps are kept in {path}, and won't be run again.")
-            raise
-
-    ran, every = len(first) + len(rest), in_order([*checks, *last.values(), *pushers.values()])
-    runs = [_study_run(s, last[s.name], pushers.get(s.name), store) for s in studies]
-    result = PipelineResult(
-        run=path,
-        name=name,
-        title=definition.title,
-        note=definition.note,
-        changes=changes,
-        steps=Steps(ran, len(every) - ran),
-        studies=tuple(runs),
-        figures=tuple(_figures(definition, runs, store)),
-        flaws=_flaws(every, studies, store),
+    tables, name = definition.studies, definition.file.stem
+    named = supplied(definition.inputs, inputs or {}, tables, name)
+    pushers = {table.name: Pusher(table, name) for table in tables if table.push is not None}
+    if len({pusher.to for pusher in pushers.values()}) < len(pushers):
+        raise InputError("two studies push to one folder, where a server takes only the last")
+    request, path = (
+        Request("pipeline.json", {}, {}),
+        Path("runs", name) if out is None else Path(out),
     )
-    settings = {
-        "definition": definition.file,
-        "inputs": sources.named,
-        "studies": {study.name: study.options for study in studies},
-        "steps": {step.key: [source.key for source in step.inputs] for step in every},
-    }
-    _keep_earlier(store.root, result)
-    RunFolder(store.root).finish("pipeline", settings, sources.hashed, result)
-    return result
+    request.check(path)
+
+    with request.claim(path, name, wait=True), Evaluator(path, scheduler) as evaluator:
+        sources = Inputs(named, definition.file.parent, path)
+        studies = [sources.study(table) for table in tables]
+        folders = [path / "studies" / _key(study) for study in studies]
+        # All at once, so that a cluster is kept busy and an encoder reads each text once.
+        specs = []
+        for table, study, folder in zip(tables, studies, folders, strict=True):
+            if isinstance(study, Study) and not (folder / RECORD).exists():
+                with prefixed(table.key):
+                    specs += [s.labelled(table.name) for s in study.specs_in(evaluator, folder)]
+        evaluator.complete(specs)
+
+        runs, figures, keys, is_new = [], list[TableCell](), set[str](), []
+        for table, study, folder in zip(tables, studies, folders, strict=True):
+            is_new.append(not (folder / RECORD).exists())
+            with prefixed(table.key):
+                if is_new[-1]:
+                    _log.info("Finishing %s in %s", table.name, folder)
+                    study.complete(evaluator, folder)
+                record = read_run(folder)
+            keys |= set(record.fits)
+            result, push = record.result.moved(folder), None
+            if table.name in pushers:
+                push, pushed = pushers[table.name].push(result)
+                is_new.append(pushed)
+            search = folder.relative_to(path) if "tune" in table.options else None
+            run = search / "best" if search else folder.relative_to(path)
+            own = list(
+                _figures(definition, table, read_run(path / run).result if search else result)
+            )
+            tested = table.tested if table.kind_name == "blm" else list(result.tested())
+            runs.append(
+                StudyRun(
+                    table.name, table.kind_name, run, table.varied, tuple(tested), search, push
+                )
+            )
+            figures += own
+
+        fits = evaluator.count(keys)
+        finished = PipelineResult(
+            run=path,
+            fits=fits,
+            releases=(RELEASE,),
+            name=name,
+            title=definition.title,
+            note=definition.note,
+            changes=changes,
+            steps=Fits(fits.ran + sum(is_new), fits.cached + is_new.count(False)),
+            studies=tuple(runs),
+            figures=tuple(figures),
+            flaws=_flaws(sources, tables),
+        )
+        settings = {
+            "definition": definition.file,
+            "inputs": {
+                k: vars(v) | {"paths": list(map(source_name, v.paths))} for k, v in named.items()
+            },
+            "studies": {table.name: table.options for table in tables},
+        }
+        _keep_earlier(finished)
+        data = {file: sha for study in studies for file, sha in study.checksums.items()}
+        write_run("pipeline", settings, data, keys, finished)
+    return finished
 
 
-def _supplied(definition: Definition, given: Given) -> dict[str, Input]:
-    inputs = dict(definition.inputs)
-    for name, paths in given.items():
-        require_known("inputs", name, inputs, "input")
-        found = tuple(path.expanduser().absolute() for path in as_paths(paths))
-        inputs[name] = replace(inputs[name], paths=found, generate=None)
-    used = {n for study in definition.studies for names in study.needs().values() for n in names}
-    used |= {study.options.get("encoder", "") for study in definition.studies}
-    lacking = []
-    for name, one in inputs.items():
-        if name in used and not one.paths and one.generate is None:
-            lacking.append(f"inputs.{name}: give --input {name}=PATH. {one.about}".strip())
-        elif name in used:
-            lacking += [f"inputs.{name}: no such path: {p}" for p in one.paths if not p.exists()]
-    if lacking:
-        raise InputError("\n  ".join([f"{definition.file.stem} lacks data:", *lacking]))
-    return inputs
+def _key(study: Resumable[Any]) -> str:
+    """Two definitions that ask for the same study share its folder."""
+    return digest(study.request.record, [study.settings.get(name) for name in study.additive])[:16]
 
 
-def _stages(steps: list[Step]) -> Iterator[list[Step]]:
-    """One set's shards at a time, and then the rest.
-
-    Sets share sentences, and a vector's last bits may depend on its batch. This way, which shard
-    encodes a sentence doesn't depend on the workers' timing.
-    """
-    shards = [step for step in steps if isinstance(step, Embedding)]
-    for _, stage in groupby(shards, lambda s: (s.examples.key, s.part, s.model, s.views)):
-        yield list(stage)
-    yield [step for step in steps if not isinstance(step, Embedding)]
+def _figures(definition: Definition, table: StudyTable, result: Any) -> Iterator[TableCell]:
+    names = {}
+    if table.kind_name == "blm":
+        names = dict(zip((score.name for score in result.scores), table.tested, strict=True))
+    for tested, measure, value, std in result.measured():
+        if measure.partition(":")[0] in definition.measures:
+            cell = (table.name, names.get(tested, tested), measure)
+            yield TableCell(*cell, value, std, *definition.published.get(cell, (None, None)))
 
 
-def _study_run(study: Study, last: Step, pushed: Step | None, store: Store) -> StudyRun:
-    run, push = Path(last.key, store.output(last)["run"]), None
-    if pushed:
-        facts = store.output(pushed)
-        push = Push(facts["accuracy"], facts["threshold"], facts["path"] and Path(facts["path"]))
-    tested = dict.fromkeys(on for on, *_ in study.measured(read_run(store.root / run)["result"]))
-    search = study.search(last)
-    return StudyRun(study.name, study.kind, run, study.varied, tuple(tested), search, push)
-
-
-def _figures(definition: Definition, runs: list[StudyRun], store: Store) -> Iterator[Figure]:
-    for study, run in zip(definition.studies, runs, strict=True):
-        for on, measure, value, std in study.measured(read_run(store.root / run.run)["result"]):
-            if measure.partition(":")[0] in definition.measures:
-                published = definition.published.get((study.name, on, measure), (None, None))
-                yield Figure(study.name, on, measure, value, std, *published)
-
-
-def _flaws(steps: list[Step], studies: list[Study], store: Store) -> dict[str, list[str]]:
-    at_random = any(study.options.get("split") == "random" for study in studies)
+def _flaws(sources: Inputs, tables: list[StudyTable]) -> dict[str, list[str]]:
+    at_random = any(table.options.get("split") == "random" for table in tables)
     return {
-        step.label.removeprefix("inputs."): [
-            verdict["text"]
-            for name, verdict in store.output(step)["audit"]["verdicts"].items()
-            if not verdict["sound"] and (at_random or name != "random_split")
+        name: [
+            verdict.text
+            for key, verdict in audit(one.task.problems).verdicts.items()
+            if not verdict.sound and (at_random or key != "random_split")
         ]
-        for step in steps
-        if isinstance(step, Examples)
+        for name, one in sources.problems.items()
     }
 
 
-def _keep_earlier(root: Path, result: PipelineResult) -> None:
-    """A run.json of other studies goes to earlier/. The artifacts that it names all stay."""
-    file = root / "run.json"
-    if file.exists():
-        before = [study["run"] for study in read_run(root)["result"]["studies"]]
-        if before != [str(study.run) for study in result.studies]:
+def _keep_earlier(result: PipelineResult) -> None:
+    """A run.json of other studies goes to earlier/. The folders that it names all stay."""
+    if (file := result.run / RECORD).exists():
+        before = [study.run for study in read_run(result.run).result.studies]
+        if before != [study.run for study in result.studies]:
             written = datetime.fromtimestamp(file.stat().st_mtime)
-            with atomic(root / "earlier" / f"{written:%Y%m%d-%H%M%S-%f}.json") as draft:
+            with atomic(result.run / "earlier" / f"{written:%Y%m%d-%H%M%S-%f}.json") as draft:
                 shutil.copy2(file, draft)

@@ -1,33 +1,60 @@
 """The sizes and options from which a BLM probe is built."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isqrt, log
+from typing import Annotated
+
+from annotated_types import Ge
 
 from tfblm.errors import InputError
+from tfblm.io.options import Option, Options
 
-LOSSES = ("authors", "printed")
 KERNEL = 15
+DIRECTIONS = 16
+"""The size of the subspace that `rule` reads."""
 
 Grid = tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Design:
-    """A probe reads `sentences` context vectors, each `views` times `width` wide.
+@dataclass(frozen=True, kw_only=True)
+class ProbeOptions(Options):
+    """A field added here reaches every probe's `Design`, every BLM command and pipeline files."""
 
-    `kernel` is the extent of a grid convolution along rows and columns. `loss` is "authors" for
-    the loss that the paper's code uses, or "printed" for the one in its text. `alpha` weighs the
-    reconstruction and `beta` the KL term.
+    latent: Annotated[int, Ge(1), Option("The size of a VAE's latent.")] = 5
+    loss: Annotated[
+        str,
+        Option(
+            "authors, as in the paper's code, or printed, as in its text.",
+            choices=("authors", "printed"),
+        ),
+    ] = "authors"
+    beta: Annotated[float, Ge(0), Option("The weight of the KL term.")] = 1.0
+
+
+@dataclass(frozen=True)
+class Design(ProbeOptions):
+    """What a probe is built from: the sizes below, and the `ProbeOptions`.
+
+    Args:
+        sentences: How many vectors the context has.
+        width: The encoder's width. A sentence's vector is `views` times as wide.
+        grid: The rows and columns into which a vector may be reshaped.
+        kernel: The extent of a grid convolution along rows and columns.
+        alpha: The weight of a dual VAE's reconstruction.
+        views: How many layers or poolings are joined. It is 1 for a probe of your own.
+
+    Example:
+        >>> def linear(design: Design) -> keras.Model:
+        ...     inputs = problem_inputs(design.sentences, design.width)
+        ...     ...
     """
 
     sentences: int = 7
     width: int = 768
     grid: Grid = (48, 16)
     kernel: int = KERNEL
-    latent: int = 5
-    loss: str = "authors"
-    beta: float = 1.0
     alpha: float = 0.01
     views: int = 1
 
@@ -60,7 +87,9 @@ def grid_name(grid: Grid) -> str:
     return f"{grid[0]}x{grid[1]}"
 
 
-def parse_grid(text: str) -> Grid:
+def parse_grid(given: str | Sequence[int]) -> Grid:
+    """From "48x16" or (48, 16)."""
+    text = "x".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
     if not (match := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", text)):
-        raise InputError(f"a grid is rows by columns, such as 48x16, not {text!r}")
+        raise InputError(f"a grid is rows by columns, such as 48x16, not {given!r}")
     return int(match[1]), int(match[2])

@@ -6,9 +6,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-LOSS_FLOOR = 0.03
-"""A noun that is right with 97% confidence teaches no more. Without a floor, a fold whose few
-validation nouns are all right would grow surer of them for ever, and never stop early."""
+from tfblm.probes.weights import next_seed
 
 
 class MemberDense(layers.Layer):
@@ -22,7 +20,7 @@ class MemberDense(layers.Layer):
         _, members, width = shape
         # Keras's Glorot initialiser would count the members into the fan, and start too small.
         limit = (6 / (width + self.units)) ** 0.5
-        glorot = keras.initializers.RandomUniform(-limit, limit)
+        glorot = keras.initializers.RandomUniform(-limit, limit, next_seed())
         self.kernel = self.add_weight((members, width, self.units), glorot)
         self.bias = self.add_weight((members, self.units), "zeros")
 
@@ -34,32 +32,23 @@ class MemberDense(layers.Layer):
 
 
 class MemberScaling(layers.Layer):
-    """Standardises (batch, members, width) by each member's own training vectors.
-
-    The result has a length of about 1, so that one learning rate suits every width.
-    """
+    """Standardises (batch, members, width) by a centre and a scale that are set, not trained."""
 
     def build(self, shape: tuple[int, ...]) -> None:
         self.centre = self.add_weight(shape[1:], "zeros", trainable=False)
         self.scale = self.add_weight(shape[1:], "ones", trainable=False)
 
-    def adapt(self, vectors: np.ndarray, shares: np.ndarray) -> None:
-        """`shares`, (members, rows), sums to 1 for each member over `vectors`, (rows, width)."""
-        centre = shares @ vectors
-        variance = np.maximum(shares @ np.square(vectors, dtype=np.float64) - centre**2, 0)
-        # The floor keeps a dimension that barely varies in training from blowing up in testing.
-        floor = 0.01 * variance.mean(axis=1, keepdims=True) + 1e-8
-        self.centre.assign(centre)
-        self.scale.assign(((variance + floor) * vectors.shape[1]) ** -0.5)
-
     def call(self, x: Any) -> Any:
         return (x - self.centre) * self.scale
 
 
-def gender_classifier(members: int, width: int, hidden: int, classes: int) -> keras.Model:
+def gender_classifier(
+    members: int, width: int, hidden: int, classes: int, floor: float
+) -> keras.Model:
     """Takes "vector", (batch, members, width) of unit length, and "gender", (batch, members).
 
-    Gives "log_probabilities", (batch, members, classes), and each example's "loss" and "accuracy".
+    Gives "log_probabilities", (batch, members, classes), and each example's "accuracy" and
+    "loss", which is never below the `floor`.
     """
     vector = keras.Input((members, width), name="vector")
     gender = keras.Input((members,), dtype="int32", name="gender")
@@ -69,7 +58,7 @@ def gender_classifier(members: int, width: int, hidden: int, classes: int) -> ke
     cross_entropy = -ops.sum(log_probabilities * ops.one_hot(gender, classes), axis=-1)
     outputs = {
         "log_probabilities": log_probabilities,
-        "loss": ops.maximum(cross_entropy, LOSS_FLOOR),
+        "loss": ops.maximum(cross_entropy, floor),
         "accuracy": ops.cast(ops.equal(ops.argmax(log_probabilities, axis=-1), gender), "float32"),
     }
     return keras.Model({"vector": vector, "gender": gender}, outputs, name="gender_folds")

@@ -1,28 +1,43 @@
 """The BLM probes by name. Reading this doesn't import Keras, so settings are checked at once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any
 
 from tfblm.probes.design import Design
 
+ProbeFunction = Callable[[Design], Any]
+"""From the sizes to a functional Keras model, as docs/extending.md describes it."""
+
 
 @dataclass(frozen=True)
 class Probe:
-    """`builder` is a function in this package from a `Design` and `options` to a Keras model.
+    """`builder` is a function from a `Design` and `options` to a Keras model, or its name here.
 
     One that `projects` reads several views of a sentence, through a map fitted before training.
     """
 
-    builder: str
+    builder: str | ProbeFunction
     options: dict[str, bool] = field(default_factory=dict)
     epochs: int = 120
     learning_rate: float = 1e-3
     projects: bool = False
     least_width: int = 1
 
+    @property
+    def function(self) -> Callable[..., Any]:
+        builder = self.builder
+        return resolve_name(f"tfblm.probes.{builder}") if isinstance(builder, str) else builder
+
+    @property
+    def unread(self) -> set[str]:
+        """The searchable settings that it is not known to read."""
+        unread = set() if self.options.get("grids") else {"grid", "kernel"}
+        return unread if self.builder == "published:vae" else unread | {"latent", "beta"}
+
     def build(self, design: Design) -> Any:
-        return resolve_name(f"tfblm.probes.{self.builder}")(design, **self.options)
+        return self.function(design, **self.options)
 
 
 PROBES = {

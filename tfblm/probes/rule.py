@@ -11,12 +11,11 @@ from typing import Any
 import keras
 from keras import layers, ops
 
-from tfblm.probes.design import Design
+from tfblm.probes.design import DIRECTIONS, Design
 from tfblm.probes.losses import Accuracy, CrossEntropy
 from tfblm.probes.published import problem_inputs
-from tfblm.probes.weights import dense, dense_layer
+from tfblm.probes.weights import dense, dense_layer, next_seed
 
-DIRECTIONS = 16
 _CODE = 16
 _HIDDEN = 128
 # Along each direction, the training families' words move a sentence by about 1.
@@ -46,7 +45,7 @@ class OtherWords(layers.Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.seed = keras.random.SeedGenerator()
+        self.seed = keras.random.SeedGenerator(next_seed())
 
     def call(self, context: Any, candidates: Any, training: bool = False) -> tuple[Any, Any]:
         if not training:

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 from keras import ops
 
+from tfblm.probes.weights import next_seed
+
 
 @keras.saving.register_keras_serializable("tfblm")
 class Sampling(keras.layers.Layer):
@@ -12,7 +14,7 @@ class Sampling(keras.layers.Layer):
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.seed = keras.random.SeedGenerator()
+        self.seed = keras.random.SeedGenerator(next_seed())
 
     def call(self, mean: Any, log_variance: Any, training: bool = False) -> Any:
         if not training:

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from tfblm.probes.weights import band, uniform
+from tfblm.probes.weights import band, next_seed, uniform
 
 
 class _Paired(keras.layers.Layer):
@@ -28,9 +28,9 @@ class _Paired(keras.layers.Layer):
         self.kernel = self.add_weight((self.extent, 3, *channels), initializer)
         # With so few channels, a negative bias can shut every ReLU for good: under PyTorch's
         # default, about one 1D VAE in three never leaves chance. A lone channel starts wide open.
-        bias = (
-            "ones" if self.filters == 1 else keras.initializers.RandomUniform(0, initializer.maxval)
-        )
+        bias: Any = "ones"
+        if self.filters > 1:
+            bias = keras.initializers.RandomUniform(0, initializer.maxval, next_seed())
         self.bias = self.add_weight((self.filters,), bias)
         self.band = band(sentences, self.extent)
 

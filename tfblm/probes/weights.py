@@ -1,14 +1,41 @@
 """Initial and constant weights that the probes' layers share."""
 
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import keras
 import numpy as np
 
+_SEEDS: ContextVar[random.Random | None] = ContextVar("seeds", default=None)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """The weights of a model built in this block depend on the seed alone.
+
+    Keras seeds an initialiser from Python's shared generator, from which a Dask worker's other
+    threads draw too. So the layers of this package take their seeds from `next_seed`.
+    """
+    keras.utils.set_random_seed(seed)
+    random.seed(f"other layers {seed}")
+    token = _SEEDS.set(random.Random(seed))
+    try:
+        yield
+    finally:
+        _SEEDS.reset(token)
+
+
+def next_seed() -> int | None:
+    seeds = _SEEDS.get()
+    return seeds.randint(1, 10**9) if seeds else None
+
 
 def uniform(fan_in: int) -> keras.initializers.Initializer:
     """PyTorch's default, with which the published probes were trained."""
-    return keras.initializers.RandomUniform(-(fan_in**-0.5), fan_in**-0.5)
+    return keras.initializers.RandomUniform(-(fan_in**-0.5), fan_in**-0.5, next_seed())
 
 
 def dense_layer(fan_in: int, units: int, activation: str | None = "relu") -> keras.Layer:

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfblm.blm import worst
-from tfblm.blm.doubts import doubts
+from tfblm.blm import error_analysis
+from tfblm.evaluation.runs import RunRecord
 from tfblm.io.tables import read_table
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
-from tfblm.report.sections import Record, Section, Table, short_names
+from tfblm.report.sections import Section, Table, short_names
+from tfblm.results.blm import RunResult, Score
 
 _POINTS = {
     "picked": "Each point is the code of a tested candidate, in the first run.",
@@ -17,25 +18,25 @@ _POINTS = {
 }
 
 
-def blm_sections(record: Record, run: Path) -> Iterator[Section]:
-    result = record["result"]
-    names = short_names(score["name"] for score in result["scores"])
-    scores = [(names[score["name"]], score) for score in result["scores"]]
+def blm_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    result: RunResult = record.result
+    names = short_names(score.name for score in result.scores)
+    scores = [(names[score.name], score) for score in result.scores]
     yield _scores(record, scores)
     yield Section(
         "Controls",
         "Each is scored on the same problems, and should fall short of the probe. The lead is the "
         "probe's accuracy less the control's, with a paired 95% interval."
-        + ("" if record["settings"]["controls"] else " tfblm run --controls adds more."),
+        + ("" if record.settings["controls"] else " tfblm run --controls adds more."),
         plots.bars(
             {
-                name: {result["probe"]: score["accuracy"]}
-                | {control: rival["accuracy"] for control, rival in score["controls"].items()}
-                | {"chance": score["chance"]}
+                name: {result.probe: score.accuracy}
+                | {control: other.accuracy for control, other in score.controls.items()}
+                | {"chance": score.chance}
                 for name, score in scores
             },
             "accuracy",
-            [result["probe"]],
+            [result.probe],
         ),
         controls_table(scores),
     )
@@ -43,56 +44,56 @@ def blm_sections(record: Record, run: Path) -> Iterator[Section]:
         "Errors by kind",
         "The share of all problems on which the probe picks a wrong candidate of each kind. One "
         "that breaks several rules is divided among them.",
-        plots.bars({name: score["errors"] for name, score in scores}, "share of problems"),
+        plots.bars({name: score.errors for name, score in scores}, "share of problems"),
         Table(
             ["test set", "kind", "share"],
-            [(name, *error) for name, score in scores for error in score["errors"].items()],
+            [(name, *error) for name, score in scores for error in score.errors.items()],
         ),
         folded=True,
     )
     yield from learned_sections(run / "logs" / "run-1", "What the probe learned", _POINTS)
-    yield from _worst(run / worst.FILE, names)
+    yield from _largest_errors(run / error_analysis.FILE, names)
 
 
-def controls_table(scores: list[tuple[str, Record]]) -> Table:
+def controls_table(scores: list[tuple[str, Score]]) -> Table:
     return Table(
         ["test set", "control", "accuracy", "lead", "low", "high", "beaten"],
         [
-            (name, control, rival["accuracy"], rival["lead"], *rival["interval"], rival["beaten"])
+            (name, control, other.accuracy, other.lead, *other.interval, other.beaten)
             for name, score in scores
-            for control, rival in score["controls"].items()
+            for control, other in score.controls.items()
         ],
     )
 
 
-def _scores(record: Record, scores: list[tuple[str, Record]]) -> Section:
-    result = record["result"]
-    runs, figure = len(result["best_epochs"]), None
+def _scores(record: RunRecord, scores: list[tuple[str, Score]]) -> Section:
+    result: RunResult = record.result
+    runs, figure = len(result.best_epochs), None
     if len(scores) > 1:
-        trained = Path(record["settings"]["data"] or "built-in set").name
-        row = {name: score["accuracy"] for name, score in scores}
+        trained = Path(record.settings["data"] or "built-in set").name
+        row = {name: score.accuracy for name, score in scores}
         figure = plots.heat_map({trained: row}, "trained on", "tested on")
-    held_out = "the data's own test part" if result["held_out"] == "given" else result["held_out"]
+    held_out = "the data's own test part" if result.held_out == "given" else result.held_out
     plain = ("problems", "overlap", "chance", "answer_only")
     return Section(
         "Accuracy",
-        f"{result['probe']}, with {result['parameters']:,} parameters, trained and validated on "
-        f"{result['train_size']:,} problems in {runs} run{'s' * (runs > 1)}. Held out: "
+        f"{result.probe}, with {result.parameters:,} parameters, trained and validated on "
+        f"{result.train_size:,} problems in {runs} run{'s' * (runs > 1)}. Held out: "
         f"{held_out}. Low and high bound a 95% interval over lexical families. Overlap "
         "is the share of the tested sentences that training saw.",
         figure,
         Table(
             ["test set", "accuracy", "std", "low", "high", *(k.replace("_", "-") for k in plain)],
-            [(n, s["accuracy"], s["std"], *s["interval"], *map(s.get, plain)) for n, s in scores],
+            [(n, s.accuracy, s.std, *s.interval, *map(vars(s).get, plain)) for n, s in scores],
         ),
-        [doubt for name, score in scores for doubt in doubts(name, score)],
+        [warning for name, score in scores for warning in score.warnings(name)],
     )
 
 
-def _worst(path: Path, names: dict[str, str]) -> Iterator[Section]:
+def _largest_errors(path: Path, names: dict[str, str]) -> Iterator[Section]:
     if not path.is_file():
         return
-    table = read_table(path, list(worst.COLUMNS).__eq__, ", ".join(worst.COLUMNS))
+    table = read_table(path, list(error_analysis.COLUMNS).__eq__, ", ".join(error_analysis.COLUMNS))
     rows = [
         (f"{names.get(test, test)}, {file}:{line}", context, answer, choice, kind, float(margin))
         for _, (test, file, line, context, answer, choice, kind, margin) in table.rows

@@ -4,55 +4,58 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from tfblm.evaluation.runs import read_run
+from tfblm.evaluation.runs import RunRecord
 from tfblm.io.writing import atomic
 from tfblm.report import plots
 from tfblm.report.plots import Line
-from tfblm.report.sections import Record, Section, Table, short_names
+from tfblm.report.sections import Section, Table, short_names
+from tfblm.results.blm import CurveResult, Score, SweepResult, Validated
 
 _BANDS = "Bands are 95% intervals over lexical families."
 
 
-def save_plot(run: Path, path: Path) -> None:
-    """Write the main plot of a finished sweep or curve as a PNG."""
-    record = read_run(run)
-    sections = sweep_sections if record["study"] == "blm-sweep" else curve_sections
-    with plots.style(), atomic(path) as draft:
-        figure = next(sections(record, run)).figure
+def save_plot(result: SweepResult | CurveResult) -> None:
+    """Write the main plot of a sweep or a curve as a PNG."""
+    sections = _sweep(result) if isinstance(result, SweepResult) else _curve(result)
+    with plots.style(), atomic(result.plot) as draft:
+        figure = next(sections).figure
         assert figure
         draft.write_bytes(plots.render(figure, "png"))
 
 
-def sweep_sections(record: Record, run: Path) -> Iterator[Section]:
-    result = record["result"]
-    cells, best = result["cells"], result["best"]
-    encoders = short_names(cell["encoder"] for cell in cells)
+def curve_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    return (_sweep if record.study == "blm-sweep" else _curve)(record.result)
+
+
+def _sweep(result: SweepResult) -> Iterator[Section]:
+    cells, best = result.cells, result.best
+    encoders = short_names(cell.encoder for cell in cells)
     tests = _test_names(best)
     panels: dict[str, list[Line]] = {"Validation": []} | {f"Test: {name}": [] for name in tests}
-    series = groupby(cells, lambda cell: f"{encoders[cell['encoder']]}, {cell['pooling']}")
+    series = groupby(cells, lambda cell: f"{encoders[cell.encoder]}, {cell.pooling}")
     for number, (label, group) in enumerate(series):
         own, colour = list(group), plots.colour(number)
-        layers = [cell["layer"] for cell in own]
-        panels["Validation"].append(Line(label, layers, [c["validation"] for c in own], colour))
+        layers = [cell.layer for cell in own]
+        panels["Validation"].append(Line(label, layers, [c.validation for c in own], colour))
         for i, name in enumerate(tests):
             panels[f"Test: {name}"].append(score_line(label, layers, _on(own, i), colour))
-    layers = sorted({cell["layer"] for cell in cells})
-    for name, score in zip(tests, best["scores"], strict=True):
-        chance = Line("chance", layers, [score["chance"]] * len(layers), plots.GREY, dashed=True)
+    layers = sorted({cell.layer for cell in cells})
+    for name, score in zip(tests, best.scores, strict=True):
+        chance = Line("chance", layers, [score.chance] * len(layers), plots.GREY, dashed=True)
         panels[f"Test: {name}"].append(chance)
     yield Section(
         "Accuracy by layer",
-        f"{result['probe']}, on the same splits in every cell. Layer 0 is the embeddings. {_BANDS}",
+        f"{result.probe}, on the same splits in every cell. Layer 0 is the embeddings. {_BANDS}",
         plots.lines(panels, "layer", "accuracy"),
         Table(
             ["encoder", "pooling", "layer", *_header(tests)],
-            [[encoders[c["encoder"]], c["pooling"], c["layer"], *_cells(c)] for c in cells],
+            [[encoders[c.encoder], c.pooling, c.layer, *_cells(c)] for c in cells],
         ),
     )
     yield Section(
         "Choosing a cell",
-        f"Best on validation: {encoders[best['encoder']]}, layer {best['layer']}, "
-        f"{best['pooling']} ({best['validation']:.3f}). Picking the best cell by its test score is "
+        f"Best on validation: {encoders[best.encoder]}, layer {best.layer}, "
+        f"{best.pooling} ({best.validation:.3f}). Picking the best cell by its test score is "
         "selection, and overstates that score. Report the one picked on validation, where each "
         "run picks a cell by its own validation part.",
         table=Table(
@@ -60,38 +63,37 @@ def sweep_sections(record: Record, run: Path) -> Iterator[Section]:
             [
                 (
                     name,
-                    result["selected"][score["name"]],
-                    max(cell["scores"][i]["accuracy"] for cell in cells),
-                    score["answer_only"],
+                    result.selected[score.name],
+                    max(cell.scores[i].accuracy for cell in cells),
+                    score.answer_only,
                 )
-                for i, (name, score) in enumerate(zip(tests, best["scores"], strict=True))
+                for i, (name, score) in enumerate(zip(tests, best.scores, strict=True))
             ],
         ),
     )
 
 
-def curve_sections(record: Record, run: Path) -> Iterator[Section]:
-    result = record["result"]
-    points = result["points"]
-    sizes, tests = [point["train_size"] for point in points], _test_names(points[0])
+def _curve(result: CurveResult) -> Iterator[Section]:
+    points = result.points
+    sizes, tests = [point.train_size for point in points], _test_names(points[0])
     drawn = [
         score_line(name, sizes, _on(points, i), plots.colour(i)) for i, name in enumerate(tests)
     ]
-    validation = [point["validation"] for point in points]
+    validation = [point.validation for point in points]
     drawn.append(Line("validation", sizes, validation, plots.GREY, dashed=True))
     across = "training and validation problems"
     yield Section(
         "Learning curve",
         f"Every size is scored on the same test problems. {_BANDS}",
-        plots.lines({result["probe"]: drawn}, across, "accuracy", log=True),
-        Table(["problems", *_header(tests)], [[p["train_size"], *_cells(p)] for p in points]),
+        plots.lines({result.probe: drawn}, across, "accuracy", log=True),
+        Table(["problems", *_header(tests)], [[p.train_size, *_cells(p)] for p in points]),
     )
-    kinds = sorted({kind for score in points[0]["scores"] for kind in score["errors"]})
+    kinds = sorted({kind for score in points[0].scores for kind in score.errors})
     errors = {
         name: [
-            Line(kind, sizes, [s["errors"][kind] for s in _on(points, i)], plots.colour(k))
+            Line(kind, sizes, [s.errors[kind] for s in _on(points, i)], plots.colour(k))
             for k, kind in enumerate(kinds)
-            if kind in points[0]["scores"][i]["errors"]
+            if kind in points[0].scores[i].errors
         ]
         for i, name in enumerate(tests)
     }
@@ -102,23 +104,23 @@ def curve_sections(record: Record, run: Path) -> Iterator[Section]:
     )
 
 
-def _test_names(point: Record) -> list[str]:
-    names = short_names(score["name"] for score in point["scores"])
-    return [names[score["name"]] for score in point["scores"]]
+def _test_names(point: Validated) -> list[str]:
+    names = short_names(score.name for score in point.scores)
+    return [names[score.name] for score in point.scores]
 
 
-def _on(points: Sequence[Record], test: int) -> list[Record]:
-    return [point["scores"][test] for point in points]
+def _on(points: Sequence[Validated], test: int) -> list[Score]:
+    return [point.scores[test] for point in points]
 
 
-def score_line(label: str, x: list[int], scores: Sequence[Record], colour: str) -> Line:
-    band = [[min(max(0, end), 1) for end in score["interval"]] for score in scores]
-    return Line(label, x, [score["accuracy"] for score in scores], colour, band)
+def score_line(label: str, x: list[int], scores: Sequence[Score], colour: str) -> Line:
+    band = [[min(max(0, end), 1) for end in score.interval] for score in scores]
+    return Line(label, x, [score.accuracy for score in scores], colour, band)
 
 
 def _header(tests: Sequence[str]) -> list[str]:
     return ["validation", *(column for name in tests for column in (name, f"{name} std"))]
 
 
-def _cells(point: Record) -> list[float]:
-    return [point["validation"], *(s[key] for s in point["scores"] for key in ("accuracy", "std"))]
+def _cells(point: Validated) -> list[float]:
+    return [point.validation, *(x for s in point.scores for x in (s.accuracy, s.std))]

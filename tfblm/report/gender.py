@@ -4,13 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tfblm.gender.doubts import fired_controls, weak_scores, weak_transfers
-from tfblm.gender.scores import PREDICTION_COLUMNS
+from tfblm.evaluation.runs import RunRecord
 from tfblm.io.tables import read_table
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
 from tfblm.report.plots import Line
-from tfblm.report.sections import Record, Section, Table
+from tfblm.report.sections import Section, Table
+from tfblm.results.base import Difference
+from tfblm.results.gender import (
+    AblationResult,
+    GenderResult,
+    GenderScores,
+    LayersResult,
+    TransferResult,
+)
+from tfblm.results.nouns import NounCounts
 
 _COLUMNS = ["accuracy", "low", "high", "balanced", "loss", "majority", "chance", "nouns"]
 _GAIN = ["gain", "gain low", "gain high"]
@@ -18,38 +26,37 @@ _BOUNDS = "Low and high bound a 95% interval. Majority always names the commones
 _POINTS = {
     "gender": "Each point is the hidden layer's output for a noun that the first fold tests."
 }
-_WORST = 15
+_PREDICTED = ("lemma", "gender", "predicted", "probability")
+_LISTED = 15
 
 
-def transfer_sections(record: Record, run: Path) -> Iterator[Section]:
-    result = record["result"]
-    pairs = [(s, t, pair) for s, row in result["pairs"].items() for t, pair in row.items()]
+def transfer_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    result: TransferResult = record.result
+    pairs = [(s, t, pair) for s, row in result.pairs.items() for t, pair in row.items()]
     yield Section(
         "Accuracy",
         f"Each language's classifier, on every language's held-out nouns. {_BOUNDS}",
-        plots.heat_map(result["accuracy"], "trained on", "tested on", 0.5)
-        if len(pairs) > 1
-        else None,
+        plots.heat_map(result.accuracy, "trained on", "tested on", 0.5) if len(pairs) > 1 else None,
         Table(["trained on", "tested on", *_COLUMNS], [(s, t, *_cells(p)) for s, t, p in pairs]),
-        weak_transfers(result),
+        result.weak_scores(),
     )
     if len(pairs) > 1:
         yield Section(
             "Balanced accuracy",
             "The mean of each gender's accuracy, which a common gender can't lift.",
-            plots.heat_map(result["balanced_accuracy"], "trained on", "tested on", 0.5),
+            plots.heat_map(result.balanced_accuracy, "trained on", "tested on", 0.5),
         )
-    yield _nouns(result["languages"])
-    yield from _analysis(run, result["languages"], list(result["languages"]))
+    yield _nouns(result.languages)
+    yield from _analysis(run, result, list(result.languages))
 
 
-def layers_sections(record: Record, run: Path) -> Iterator[Section]:
-    layers = record["result"]["layers"]
-    x, first = [layer["layer"] for layer in layers], layers[0]
-    systems = {f"layer-{layer['layer']}": layer for layer in layers}
+def layers_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    result: LayersResult = record.result
+    layers = result.layers
+    x, first = [layer.layer for layer in layers], layers[0]
 
     def of(key: str) -> list:
-        return [layer[key] for layer in layers]
+        return [vars(layer)[key] for layer in layers]
 
     panels = {
         "All nouns": [
@@ -58,56 +65,56 @@ def layers_sections(record: Record, run: Path) -> Iterator[Section]:
             Line("majority", x, of("majority"), plots.GREY, dashed=True),
         ]
     }
-    if forms := [form for form in first["breakdown"] if "|" not in form]:
+    if forms := [form for form in first.breakdown if "|" not in form]:
         panels["By form"] = [
-            Line(form, x, [parts[form]["accuracy"] for parts in of("breakdown")], plots.colour(i))
+            Line(form, x, [parts[form].accuracy for parts in of("breakdown")], plots.colour(i))
             for i, form in enumerate(forms, 2)
         ]
     yield Section(
         "Accuracy by layer",
-        f"Layer 0 is the embeddings. The gain is on layer {first['layer']}. {_BOUNDS}",
+        f"Layer 0 is the embeddings. The gain is on layer {first.layer}. {_BOUNDS}",
         plots.lines(panels, "layer", "accuracy"),
         Table(
             ["layer", *_COLUMNS, *_GAIN],
-            [(one["layer"], *_cells(one), *_gain(one["versus_first"])) for one in layers],
+            [(one.layer, *_cells(one), *_gain(one.versus_first)) for one in layers],
         ),
-        weak_scores(systems),
+        result.weak_scores(),
     )
-    yield _nouns({"lemmas": record["result"]})
-    yield from _analysis(run, systems, [f"layer-{x[-1]}"])
+    yield _nouns({"lemmas": result})
+    yield from _analysis(run, result, [f"layer-{x[-1]}"])
 
 
-def ablation_sections(record: Record, run: Path) -> Iterator[Section]:
-    result = record["result"]
-    variants = result["variants"]
-    bars = {name: one["accuracy"] for name, one in variants.items()}
+def ablation_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    result: AblationResult = record.result
+    variants = result.variants
+    bars = {name: one.accuracy for name, one in variants.items()}
     yield Section(
         "Accuracy",
         f"The gain is on the raw corpus. {_BOUNDS} No stemmed variant can pass "
-        f"{result['stem_ceiling']:.3f}, since nouns with one stem have one vector.",
-        plots.bars({"": bars | {"majority": variants["raw"]["majority"]}}, "accuracy", bars),
+        f"{result.stem_ceiling:.3f}, since nouns with one stem have one vector.",
+        plots.bars({"": bars | {"majority": variants["raw"].majority}}, "accuracy", bars),
         Table(
             ["corpus", *_COLUMNS, *_GAIN],
-            [(name, *_cells(one), *_gain(one["versus_raw"])) for name, one in variants.items()],
+            [(name, *_cells(one), *_gain(one.versus_raw)) for name, one in variants.items()],
         ),
-        weak_scores(variants),
+        result.weak_scores(),
     )
     yield _nouns({"lemmas": result})
-    yield from _analysis(run, variants, ["raw"])
+    yield from _analysis(run, result, ["raw"])
 
 
-def _cells(scores: Record) -> list[object]:
+def _cells(scores: GenderScores) -> list[object]:
     rest = ("balanced_accuracy", "loss", "majority", "chance", "nouns")
-    return [scores["accuracy"], *scores["interval"], *(scores[key] for key in rest)]
+    return [scores.accuracy, *scores.interval, *(vars(scores)[key] for key in rest)]
 
 
-def _gain(difference: Record) -> list[float]:
-    return [difference["mean"], *difference["interval"]]
+def _gain(difference: Difference) -> list[float]:
+    return [difference.mean, *difference.interval]
 
 
-def _nouns(sets: Mapping[str, Record]) -> Section:
+def _nouns(sets: Mapping[str, NounCounts]) -> Section:
     columns = [
-        one["classes"] | {f"left out: {reason}": n for reason, n in one["dropped"].items()}
+        one.classes | {f"left out: {reason}": n for reason, n in one.dropped.items()}
         for one in sets.values()
     ]
     names = dict.fromkeys(name for column in columns for name in column)
@@ -118,15 +125,18 @@ def _nouns(sets: Mapping[str, Record]) -> Section:
     )
 
 
-def _analysis(run: Path, systems: Mapping[str, Record], viewed: list[str]) -> Iterator[Section]:
-    yield from _controls({name: one for name, one in systems.items() if one["controls"]})
-    table = read_table(
-        run / "predictions.csv", set(PREDICTION_COLUMNS).issubset, ", ".join(PREDICTION_COLUMNS)
-    )
+def _analysis(run: Path, result: GenderResult, viewed: list[str]) -> Iterator[Section]:
+    yield from _controls(result)
+    table = read_table(run / "predictions.csv", set(_PREDICTED).issubset, ", ".join(_PREDICTED))
     tested: Counter[str] = Counter()
     errors: dict[str, Counter[str]] = defaultdict(Counter)
     sureness: dict[tuple[str, str, str], list[float]] = defaultdict(list)
-    for _, (*system, lemma, _, _, gender, predicted, probability) in table.rows:
+    places = list(map(table.columns.index, _PREDICTED))
+    for _, cells in table.rows:
+        system, (lemma, gender, predicted, probability) = (
+            cells[: places[0]],
+            (cells[i] for i in places),
+        )
         tested[name := " on ".join(system)] += 1
         if gender != predicted:
             errors[name][f"{gender} as {predicted}"] += 1
@@ -145,26 +155,30 @@ def _analysis(run: Path, systems: Mapping[str, Record], viewed: list[str]) -> It
         )
     for name in viewed:
         yield from learned_sections(run / "logs" / name, f"What the probe learned: {name}", _POINTS)
-    if worst := sorted(sureness.items(), key=lambda item: -sum(item[1]))[:_WORST]:
+    if missed := sorted(sureness.items(), key=lambda item: -sum(item[1]))[:_LISTED]:
         yield Section(
             "Worst nouns",
             "Those that are missed most often and most surely. A slip in the treebank often "
             "shows up here.",
             table=Table(
                 ["lemma", "gender", "taken for", "times", "probability"],
-                [(*noun, len(each), sum(each) / len(each)) for noun, each in worst],
+                [(*noun, len(each), sum(each) / len(each)) for noun, each in missed],
             ),
         )
 
 
-def _controls(systems: Mapping[str, Record]) -> Iterator[Section]:
+def _controls(result: GenderResult) -> Iterator[Section]:
     rows = []
-    for name, one in systems.items():
-        task, code, spelling = map(
-            one["controls"].get, ("control_task", "description_length", "spelling")
-        )
-        rivals = [n for c in (task, spelling) for n in (c["scores"]["accuracy"], c["gain"]["mean"])]
-        rows.append((name, *rivals, code["bits"], code["prior_bits"]))
+    for name, one in result.controlled().items():
+        if one:
+            others = (
+                x
+                for c in (one.control_task, one.spelling)
+                for x in (c.scores.accuracy, c.gain.mean)
+            )
+            rows.append(
+                (name, *others, one.description_length.bits, one.description_length.prior_bits)
+            )
     if rows:
         header = ["shuffled genders", "selectivity", "spelling alone", "gain on spelling"]
         yield Section(
@@ -172,5 +186,5 @@ def _controls(systems: Mapping[str, Record]) -> Iterator[Section]:
             "The probe should beat the same probe on shuffled genders, and a classifier that sees "
             "only the spelling. Bits are those needed to send a noun's gender.",
             table=Table(["system", *header, "bits", "bits without vectors"], rows),
-            warnings=fired_controls(systems),
+            warnings=result.fired_controls(),
         )

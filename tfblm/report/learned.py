@@ -6,7 +6,7 @@ from pathlib import Path
 from tfblm.blm.kinds import CORRECT
 from tfblm.report import plots
 from tfblm.report.sections import Section, short_names
-from tfblm.training.boards import NO_LABEL, principal_components, read_points
+from tfblm.training.summaries import NO_LABEL, principal_components, read_points
 
 _COLOURED_BY = ("template", "gender", "error kind", "test set", "file")
 _PANELS = 6

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from tfblm.evaluation.runs import read_run
+from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.report import plots
 from tfblm.report.blm import controls_table
 from tfblm.report.curves import score_line
-from tfblm.report.sections import Record, Section, Table
+from tfblm.report.sections import Section, Table
+from tfblm.results.blm import Score
+from tfblm.results.pipeline import PipelineResult, Push
 
 IN_FULL = 3
 """So many studies have their own reports on the pipeline's page."""
@@ -16,62 +19,78 @@ IN_FULL = 3
 _AXES = {"train_size": "training and validation problems", "layer": "layer"}
 
 
-def pipeline_sections(record: Record, run: Path) -> Iterator[Section]:
-    result = record["result"]
+class _Scored(NamedTuple):
+    """A BLM study, with its scores by input."""
+
+    name: str
+    varied: dict[str, Any]
+    tested: tuple[str, ...]
+    scores: dict[str, Score]
+
+
+def pipeline_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    result: PipelineResult = record.result
     yield _figures(result)
     blm = []
-    for study in result["studies"]:
-        if study["kind"] == "blm":
-            scores = read_run(run / study["run"])["result"]["scores"]
-            blm.append(study | {"scores": dict(zip(study["tested"], scores, strict=True))})
+    for study in result.studies:
+        if study.kind == "blm":
+            scores = read_run(run / study.run).result.scores
+            blm.append(
+                _Scored(
+                    study.name,
+                    study.varied,
+                    study.tested,
+                    dict(zip(study.tested, scores, strict=True)),
+                )
+            )
     if len(blm) > 1:
         yield from _across(blm)
     yield Section(
         "Studies",
         "Each has a run folder within the pipeline's, which tfblm report takes too. "
-        + ("Their" if len(result["studies"]) <= IN_FULL else f"The first {IN_FULL} studies'")
+        + ("Their" if len(result.studies) <= IN_FULL else f"The first {IN_FULL} studies'")
         + " own reports follow.",
         table=Table(
             ["study", "kind", "folder", "export"],
-            [(s["name"], s["kind"], s["run"], _export(s["push"])) for s in result["studies"]],
+            [(s.name, s.kind, str(s.run), _export(s.push)) for s in result.studies],
         ),
-        folded=len(result["studies"]) > IN_FULL,
+        folded=len(result.studies) > IN_FULL,
     )
 
 
-def _figures(result: Record) -> Section:
+def _figures(result: PipelineResult) -> Section:
     keys = ["study", "on", "measure", "measured", "std", "published", "published_std"]
-    keys = [key for key in keys if any(figure[key] is not None for figure in result["figures"])]
+    keys = [key for key in keys if any(vars(figure)[key] is not None for figure in result.figures)]
     changes = [
         f"This run departs from the definition: {name} is {value}."
-        for name, value in result["changes"].items()
+        for name, value in result.changes.items()
     ]
-    flaws = [f"Found on inspecting {n}: {f}" for n, own in result["flaws"].items() for f in own]
+    flaws = [f"Found on inspecting {n}: {f}" for n, own in result.flaws.items() for f in own]
     return Section(
         "Results",
-        result["note"],
+        result.note,
         table=Table(
             [key.replace("_", " ") for key in keys],
-            [[figure[key] for key in keys] for figure in result["figures"]],
+            [[vars(figure)[key] for key in keys] for figure in result.figures],
         ),
         warnings=changes + flaws,
     )
 
 
-def _across(studies: Sequence[Record]) -> Iterator[Section]:
+def _across(studies: Sequence[_Scored]) -> Iterator[Section]:
     """Curves of the studies that vary a size or a layer, and one heat map of all the others."""
-    curves: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
+    curves: dict[str, dict[str, list[_Scored]]] = defaultdict(lambda: defaultdict(list))
     rows: dict[str, dict[str, dict[str, float]]] = defaultdict(dict)
     for study in studies:
-        axis, trained = next((a for a in _AXES if a in study["varied"]), None), study["tested"][0]
-        rest = [str(value) for key, value in study["varied"].items() if key not in ("data", axis)]
+        axis, trained = next((a for a in _AXES if a in study.varied), None), study.tested[0]
+        rest = [str(value) for key, value in study.varied.items() if key not in ("data", axis)]
         # A study's name is its table's, and then each value that is varied.
-        suffix = "".join(f" {value}" for value in study["varied"].values())
-        label = " ".join([study["name"].removesuffix(suffix), *rest])
+        suffix = "".join(f" {value}" for value in study.varied.values())
+        label = " ".join([study.name.removesuffix(suffix), *rest])
         if axis:
             curves[axis][f"{label}: trained on {trained}"].append(study)
         else:
-            rows[label][trained] = {on: score["accuracy"] for on, score in study["scores"].items()}
+            rows[label][trained] = {on: score.accuracy for on, score in study.scores.items()}
     if rows:
         cells = {
             f"{label}: {data}": row for label, own in rows.items() for data, row in own.items()
@@ -81,7 +100,7 @@ def _across(studies: Sequence[Record]) -> Iterator[Section]:
             "Accuracy. A set that was trained on is tested on its held-out part.",
             plots.heat_map(cells, "trained on", "tested on"),
         )
-    tests = list(dict.fromkeys(on for study in studies for on in study["tested"]))
+    tests = list(dict.fromkeys(on for study in studies for on in study.tested))
     for axis, panels in curves.items():
         drawn = {title: _lines(own, axis, tests) for title, own in panels.items()}
         yield Section(
@@ -89,14 +108,14 @@ def _across(studies: Sequence[Record]) -> Iterator[Section]:
             "A line for each test set. Bands are 95% intervals over lexical families.",
             plots.lines(drawn, _AXES[axis], "accuracy", log=axis == "train_size"),
         )
-    scores = [(f"{s['name']} on {on}", score) for s in studies for on, score in s["scores"].items()]
-    kinds = sorted({kind for _, score in scores for kind in score["errors"]})
+    scores = [(f"{s.name} on {on}", score) for s in studies for on, score in s.scores.items()]
+    kinds = sorted({kind for _, score in scores for kind in score.errors})
     yield Section(
         "Errors by kind",
         "The share of all problems on which the probe picks a wrong candidate of each kind.",
         # A curve's many studies are left to the table.
-        None if curves else plots.heat_map({n: s["errors"] for n, s in scores}, "", "", floor=None),
-        Table(["test set", *kinds], [(n, *map(s["errors"].get, kinds)) for n, s in scores]),
+        None if curves else plots.heat_map({n: s.errors for n, s in scores}, "", "", floor=None),
+        Table(["test set", *kinds], [(n, *map(s.errors.get, kinds)) for n, s in scores]),
         folded=len(scores) > 12,
     )
     yield Section(
@@ -107,17 +126,17 @@ def _across(studies: Sequence[Record]) -> Iterator[Section]:
     )
 
 
-def _lines(studies: list[Record], axis: str, tests: list[str]) -> list[plots.Line]:
-    studies = sorted(studies, key=lambda study: study["varied"][axis])
+def _lines(studies: list[_Scored], axis: str, tests: list[str]) -> list[plots.Line]:
+    studies = sorted(studies, key=lambda study: study.varied[axis])
     lines = []
     for number, on in enumerate(tests):
-        if own := [study for study in studies if on in study["scores"]]:
-            x, scores = [s["varied"][axis] for s in own], [s["scores"][on] for s in own]
+        if own := [study for study in studies if on in study.scores]:
+            x, scores = [s.varied[axis] for s in own], [s.scores[on] for s in own]
             lines.append(score_line(on, x, scores, plots.colour(number)))
     return lines
 
 
-def _export(push: Record | None) -> str:
+def _export(push: Push | None) -> str:
     if push is None:
         return ""
-    return push["path"] or f"none: {push['accuracy']:.3f} is below {push['threshold']:.3f}"
+    return str(push.path or "") or f"none: {push.accuracy:.3f} is below {push.threshold:.3f}"

@@ -3,39 +3,50 @@
 import filecmp
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfblm.errors import InputError
-from tfblm.evaluation.runs import read_run
+from tfblm.errors import InputError, checks_keywords
+from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.io.files import PathLike
 from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
-from tfblm.report.sections import Record, Section, Table, flat
+from tfblm.report.sections import Section, Table, flat
+from tfblm.results.base import Block, Result, mixed_releases
 
 
 @dataclass(frozen=True)
-class Report:
+class Report(Result):
     """`path` is the page. `files` are the figures and tables beside it."""
 
     path: Path
     files: tuple[Path, ...]
 
+    def blocks(self) -> Iterator[Block]:
+        yield f"Wrote {self.path}, and {len(self.files)} figures and tables beside it."
 
+
+@checks_keywords
 def write_report(run: PathLike, *, out: PathLike | None = None, overwrite: bool = False) -> Report:
-    """Report on a finished run, sweep, curve, search or pipeline, by default in RUN/report.
+    """Write one HTML page, with its figures as PDF and its tables as CSV and LaTeX.
 
-    A file that is there already must be the same as the new one, unless `overwrite` is set.
+    Args:
+        run: The folder of a finished run, sweep, curve, search or pipeline.
+        out: The report's folder, by default RUN/report.
+        overwrite: Replace files that are there already and differ. Without it, they are an error.
+
+    Example:
+        >>> tfblm.write_report(tfblm.run("problems.csv").run).path
     """
-    record, folder = _read(Path(run)), Path(run, "report") if out is None else Path(out)
+    record, folder = read_run(Path(run)), Path(run, "report") if out is None else Path(out)
     if folder.is_file():
         raise InputError("is a file; name a folder for the report", folder)
     if out is None:
         # The run may be someone else's, and a link in it may lead to the user's own files.
         refuse_outside_links(_within(Path(run), "report"))
-    title = record["result"].get("title") or _STUDIES[record["study"]][0]
-    if probe := record["settings"].get("probe"):
+    title = vars(record.result).get("title") or _STUDIES[record.study][0]
+    if probe := record.settings.get("probe"):
         title += f": {probe}"
     folder.mkdir(parents=True, exist_ok=True)
     with writing_to(folder), tempfile.TemporaryDirectory(dir=folder, prefix=".draft-") as draft:
@@ -52,13 +63,6 @@ def write_report(run: PathLike, *, out: PathLike | None = None, overwrite: bool 
     return Report(page, tuple(files))
 
 
-def _read(run: Path) -> Record:
-    record = read_run(run)
-    if record.get("study") not in _STUDIES:
-        raise InputError(f"no report for a study of the kind {record.get('study')!r}", run)
-    return record
-
-
 def _within(run: Path, name: str) -> Path:
     if run.resolve() not in (run / name).resolve().parents:
         raise InputError(f"{name!r} should be a folder within this one, but leads elsewhere", run)
@@ -66,32 +70,34 @@ def _within(run: Path, name: str) -> Path:
 
 
 def _sections(run: Path) -> Iterator[Section]:
-    record = _read(run)
-    return _STUDIES[record["study"]][1](record, run)
+    record = read_run(run)
+    return _STUDIES[record.study][1](record, run)
 
 
-def _search(record: Record, run: Path) -> Iterator[Section]:
+def _search(record: RunRecord, run: Path) -> Iterator[Section]:
     yield from searches.search_sections(record, run)
     yield from (section.under("Winner") for section in _sections(_within(run, "best")))
 
 
-def _pipeline(record: Record, run: Path) -> Iterator[Section]:
+def _pipeline(record: RunRecord, run: Path) -> Iterator[Section]:
     yield from pipelines.pipeline_sections(record, run)
-    for study in record["result"]["studies"][: pipelines.IN_FULL]:
-        own = _sections(_within(run, study["search"] or study["run"]))
-        yield from (section.under(study["name"]) for section in own)
+    for study in record.result.studies[: pipelines.IN_FULL]:
+        own = _sections(_within(run, str(study.search or study.run)))
+        yield from (section.under(study.name) for section in own)
 
 
-def _with_provenance(record: Record, run: Path) -> Iterator[Section]:
-    yield from _sections(run)
-    settings = record["settings"] | {"steps": None}  # A pipeline's lineage is for programs.
-    rows = flat(settings) + flat({"sha256": record["data"], "version": record["versions"]})
+def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
+    first = next(rest := _sections(run))
+    yield replace(first, warnings=[*mixed_releases(record.result.releases), *first.warnings])
+    yield from rest
+    settings = record.settings | {"steps": None, "items": None}  # These are for programs.
+    rows = flat(settings) + flat({"sha256": record.data, "version": record.versions})
     yield Section("Settings", table=Table(["setting", "value"], rows), folded=True)
 
 
-_STUDIES: dict[str, tuple[str, Callable[[Record, Path], Iterator[Section]]]] = {
+_STUDIES: dict[str, tuple[str, Callable[[RunRecord, Path], Iterator[Section]]]] = {
     "blm": ("Blackbird Language Matrices", blm.blm_sections),
-    "blm-sweep": ("Sweep over layers", curves.sweep_sections),
+    "blm-sweep": ("Sweep over layers", curves.curve_sections),
     "blm-curve": ("Learning curve", curves.curve_sections),
     "gender-transfer": ("Gender across languages", gender.transfer_sections),
     "gender-layers": ("Gender by layer", gender.layers_sections),

@@ -7,9 +7,6 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-Record = dict[str, Any]
-"""A folder's run.json."""
-
 
 @dataclass(frozen=True)
 class Table:

@@ -2,10 +2,10 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from html import escape
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Protocol
+from pathlib import Path, PurePath
+from typing import TYPE_CHECKING, Protocol, Self
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -103,3 +103,83 @@ def scalars(record: object) -> Row:
         elif isinstance(value, str | int | float | PurePath | None):
             row[field.name] = str(value) if isinstance(value, PurePath) else value
     return row
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One accuracy less another on the same items, with its paired 95% interval."""
+
+    mean: float
+    interval: tuple[float, float]
+
+    def __str__(self) -> str:
+        return "{:+.3f} ({:+.3f}, {:+.3f})".format(self.mean, *self.interval)
+
+
+@dataclass(frozen=True)
+class Fits:
+    """How many fits this call made, and how many its folder already had."""
+
+    ran: int = 0
+    cached: int = 0
+
+
+def mixed_releases(releases: Sequence[str]) -> Iterator[str]:
+    if len(releases) > 1:
+        yield f"These fits are from more than one release of tfblm: {', '.join(releases)}."
+
+
+Measured = tuple[str, str, float, float | None]
+"""What was tested, the measure, its value and its standard deviation over runs."""
+
+_NUMBERS = {"run", "fold", "line", "group", "answer", "choice", "layer", "train_size"}
+_NUMBERS |= {"credit", "probability"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyResult(Result):
+    """Of a command that fits. `run` is its folder, and `releases` of tfblm made its fits."""
+
+    run: Path
+    fits: Fits = Fits()
+    releases: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        # Not a field, and so no key of the JSON. A notebook may change its working folder.
+        vars(self)["_folder"] = self.run.absolute()
+
+    @property
+    def predictions(self) -> "pd.DataFrame":
+        """A row for each tested item in each fit, from the run folder.
+
+        Example:
+            >>> tfblm.run("problems.csv").predictions.groupby("kind").size()
+        """
+        return self._read("predictions.csv")
+
+    @property
+    def control_predictions(self) -> "pd.DataFrame":
+        """The same for the controls, which the column `control` names."""
+        return self._read("controls.csv")
+
+    def moved(self, folder: Path) -> Self:
+        """The result as its folder would give it, now that it is at this place."""
+        inner = {k: folder / v.name for k, v in vars(self).items() if k in ("plot", "winner") and v}
+        return replace(self, run=folder, **inner)
+
+    def measured(self) -> Iterator[Measured]:
+        """The figures that a pipeline's table can show."""
+        yield from ()
+
+    def closing(self) -> Iterator[str]:
+        yield from mixed_releases(self.releases)
+        yield f"Fits: {self.fits.ran} ran, {self.fits.cached} cached. Run folder: {self.run}"
+
+    def _read(self, *parts: str | Path) -> "pd.DataFrame":
+        import pandas as pd
+
+        from tfblm.io.tables import read_table
+
+        table = read_table(vars(self)["_folder"].joinpath(*parts), lambda row: len(row) > 1, "one")
+        frame = pd.DataFrame([cells for _, cells in table.rows], columns=table.columns)
+        return frame.assign(**{k: pd.to_numeric(frame[k]) for k in _NUMBERS & set(table.columns)})

@@ -1,31 +1,29 @@
 """A BLM probe's signatures."""
 
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
-from tfblm.blm.picks import TIE
 from tfblm.encoders.checkpoint import Checkpoint
-from tfblm.probes.registry import PROBES
+from tfblm.evaluation.scores import TIE
+from tfblm.probes.registry import Probe
 from tfblm.serving.archive import Archive, Tensors, load_probe
 from tfblm.serving.manifest import SENTENCES, VECTORS, Manifest
 from tfblm.serving.sentence_graph import SentenceVectors
 
 
 def blm_archive(
-    weights: Path, probe: str, manifest: Manifest, checkpoint: Checkpoint | None
+    weights: Path, probe: Probe, manifest: Manifest, checkpoint: Checkpoint | None
 ) -> Archive:
     """With a `checkpoint`, the archive takes raw sentences too."""
-    resolve_name(f"tfblm.probes.{PROBES[probe].builder}")  # Its module registers its layers.
+    _ = probe.function  # Its module registers its layers.
     trained = load_probe(weights)
     # The losses stay behind, and with them a dual VAE's second decoder. Keras wants every input
     # used, so the accuracy comes along; nothing asks for it, and TensorFlow prunes it.
     served = [name for name in ("scores", "latent") if name in trained.output]
-    model = keras.Model(
-        trained.input, {name: trained.output[name] for name in [*served, "accuracy"]}
-    )
+    kept = [*served, "accuracy" if "accuracy" in trained.output else "loss"]
+    model = keras.Model(trained.input, {name: trained.output[name] for name in kept})
 
     model = keras.models.clone_model(model, clone_function=lambda same: same, call_function=_call)
 
@@ -60,7 +58,7 @@ def blm_archive(
 
 def _call(layer: Any, *inputs: Any, **options: Any) -> Any:
     """A layer's output. For one problem, oneDNN's fused dense layer is slower than its parts."""
-    if not isinstance(layer, keras.layers.Dense):
+    if type(layer) is not keras.layers.Dense or not layer.use_bias:
         return layer(*inputs, **options)
     return keras.layers.Lambda(
         lambda x: layer.activation(tf.matmul(x, layer.kernel)[None] + layer.bias)[0]

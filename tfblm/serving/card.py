@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfblm.evaluation.runs import RunRecord
 from tfblm.serving.manifest import Manifest
 
 CARD = "README.md"
@@ -15,11 +16,11 @@ An encoder or word vectors in the graph keep their own licence."""
 
 
 def model_card(
-    record: dict[str, Any], manifest: Manifest, signatures: dict[str, Any], vectors: str
+    record: RunRecord, manifest: Manifest, signatures: dict[str, Any], vectors: str
 ) -> str:
     """`vectors` names the language, layer or variant whose vectors a gender probe takes."""
     if manifest.study == "blm":
-        title, scores = f"BLM probe: {record['settings']['probe']}", _blm_scores(record, manifest)
+        title, scores = f"BLM probe: {record.settings['probe']}", _blm_scores(record, manifest)
         facts = [f"A problem has {manifest.sentences} context sentences."]
     else:
         title, scores = "Gender probe", _gender_scores(record, manifest.weights, vectors)
@@ -27,10 +28,10 @@ def model_card(
     if source := manifest.encoder:
         views = ", ".join(f"layer {view.layer} {view.pooling}" for view in source.views)
         facts.append(f"Vectors: {Path(source.name).name} ({source.identity}); {views}.")
-    versions = ", ".join(f"{name} {version}" for name, version in record["versions"].items())
+    versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
     sections = [
         f"# {title}",
-        f"The weights `{manifest.weights}` of a {record['study']} study, trained with {versions}.",
+        f"The weights `{manifest.weights}` of a {record.study} study, trained with {versions}.",
         " ".join(facts),
         "## Signatures",
         _table(("Name", "Takes", "Gives"), _signatures(signatures)),
@@ -38,7 +39,7 @@ def model_card(
         *scores,
         "## Data",
         # Names alone, since a card is made to be passed on.
-        _table(("File", "SHA-256"), ((Path(f).name, sha) for f, sha in record["data"].items())),
+        _table(("File", "SHA-256"), ((Path(f).name, sha) for f, sha in record.data.items())),
         "## Limits",
         _LIMITS,
     ]
@@ -54,33 +55,35 @@ def _signatures(signatures: dict[str, Any]) -> Iterator[tuple[str, ...]]:
         )
 
 
-def _blm_scores(record: dict[str, Any], manifest: Manifest) -> list[str]:
-    result, number = record["result"], int(manifest.weights.rpartition("-")[2])
+def _blm_scores(record: RunRecord, manifest: Manifest) -> list[str]:
+    result, number = record.result, int(manifest.weights.rpartition("-")[2])
     header = ("Test set", "These weights", "Mean of the runs", "Chance", "Answers alone", "Overlap")
     keys = ("accuracy", "chance", "answer_only", "overlap")
     rows = (
-        (Path(score["name"]).name, score["runs"][number - 1], *(score[key] for key in keys))
-        for score in result["scores"]
+        (Path(score.name).name, score.runs[number - 1], *(vars(score)[key] for key in keys))
+        for score in result.scores
     )
     return [
-        f"Accuracy with the `{result['split']}` split. *Answers alone* is a rule that never sees "
+        f"Accuracy with the `{result.split}` split. *Answers alone* is a rule that never sees "
         "the context, and *overlap* is the share of test sentences seen in training.",
         _table(header, rows),
     ]
 
 
-def _gender_scores(record: dict[str, Any], weights: str, vectors: str) -> list[str]:
-    result = record["result"]
-    if "pairs" in result:
-        scores = result["pairs"][weights][vectors]
-    elif "variants" in result:
-        scores = result["variants"][weights]
+def _gender_scores(record: RunRecord, weights: str, vectors: str) -> list[str]:
+    result = record.result
+    if record.study == "gender-transfer":
+        scores = result.pairs[weights][vectors]
+    elif record.study == "gender-ablation":
+        scores = result.variants[weights]
     else:
-        scores = next(found for found in result["layers"] if f"layer-{found['layer']}" == weights)
+        scores = next(found for found in result.layers if f"layer-{found.layer}" == weights)
     keys = ("accuracy", "balanced_accuracy", "majority", "nouns")
     return [
         "Cross-validated over all folds. The weights are the first fold's.",
-        _table(("Accuracy", "Balanced", "Majority class", "Nouns"), [[scores[k] for k in keys]]),
+        _table(
+            ("Accuracy", "Balanced", "Majority class", "Nouns"), [[vars(scores)[k] for k in keys]]
+        ),
     ]
 
 

@@ -1,5 +1,7 @@
 """From a finished run to a new version of a served model."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.transformer import Transformer
-from tfblm.errors import InputError, first_line, require_at_least, require_choice
-from tfblm.evaluation.runs import read_run
+from tfblm.errors import InputError, checks_keywords, first_line, require_at_least, require_choice
+from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.gender.alignment import Alignment
 from tfblm.io.files import PathLike
 from tfblm.io.records import read_arrays
+from tfblm.io.sources import WordVectorSource
 from tfblm.probes.registry import PROBES
+from tfblm.results.base import Block, Result
 from tfblm.serving.card import CARD, model_card
 from tfblm.serving.manifest import SENTENCES, VECTORS, WORDS, Manifest, Source
 from tfblm.serving.probe_file import require_plain_probe
@@ -28,7 +32,7 @@ _STUDIES = ("blm", "gender-transfer", "gender-layers", "gender-ablation")
 
 
 @dataclass(frozen=True)
-class Exported:
+class Exported(Result):
     """`path` is the new version's folder. `weights` names the run's probe that it holds."""
 
     path: Path
@@ -37,39 +41,53 @@ class Exported:
     signatures: tuple[str, ...]
     bytes: int
 
+    def blocks(self) -> Iterator[Block]:
+        size = f"{self.bytes / 1e6:,.1f} MB"
+        yield f"{self.weights} as {', '.join(self.signatures)}; {size}: {self.path}"
 
+
+@checks_keywords
 def export(
     run: PathLike,
     to: PathLike | None = None,
     *,
     weights: str | None = None,
     text: bool | None = None,
-    encoder: str | None = None,
+    encoder: PathLike | None = None,
     language: str | None = None,
-    vectors: PathLike | None = None,
+    vectors: WordVectorSource | None = None,
     max_words: int = MAX_WORDS,
 ) -> Exported:
-    """Write one of a run's probes as the next version in `to`, by default under saved_models/.
+    """Save one of a run's probes as the next version of a model, for TensorFlow Serving.
 
-    `weights` names a file in the run's weights/, such as "run-2"; the default is the first, never
-    the best. `text` adds a signature for raw sentences or words; by default only words get one.
-    `language` is the one that a transfer probe is to read, if not its own. `encoder` and `vectors`
-    say where the run's own have moved to.
+    Args:
+        run: A finished run's folder, or a search's.
+        to: The model's folder, by default under saved_models/.
+        weights: A file in the run's weights/, such as "run-2". The default is the first, never
+            the best.
+        text: Add a signature for raw sentences or words. By default only words get one.
+        encoder: Where the run's encoder is now, if it has moved.
+        language: The one that a transfer probe is to read, if not its own.
+        vectors: The run's word vectors, if they have moved or were in memory.
+        max_words: Words to keep, besides the nouns.
+
+    Example:
+        >>> tfblm.export("runs/first", "saved_models/agreement").path
     """
     run, record = _run_in(Path(run))
-    settings, study = record["settings"], "blm" if record["study"] == "blm" else "gender"
+    settings, study = record.settings, "blm" if record.study == "blm" else "gender"
     names = _weight_names(run, record)
     weights = weights or names[0]
     require_choice("weights", weights, names)
     require_at_least(0, max_words=max_words)
-    if language and record["study"] != "gender-transfer":
+    if language and record.study != "gender-transfer":
         raise InputError("--language is for a run of `tfblm gender transfer`")
     require_choice("language", language or weights, names)
     file = run / "weights" / f"{weights}.keras"
-    require_plain_probe(file)
-    if study == "blm":
+    if study == "blm" and not settings.get("probe_identity"):
         require_choice("probe", settings["probe"], PROBES)
-    name = settings["probe"] if study == "blm" else f"gender-{weights}"
+    require_plain_probe(file)
+    name = re.sub(r"[^\w-]+", "", str(settings["probe"])) if study == "blm" else f"gender-{weights}"
     model = Path(to or Path("saved_models", f"{name}-on-{language}" if language else name))
     require_room(model, study)
 
@@ -97,21 +115,21 @@ def export(
     return Exported(version, int(version.name), weights, manifest.signatures, size)
 
 
-def _run_in(folder: Path) -> tuple[Path, dict[str, Any]]:
+def _run_in(folder: Path) -> tuple[Path, RunRecord]:
     """The folder's own run or, for a search, its winner's."""
     record = read_run(folder)
-    if record["study"] in _STUDIES:
+    if record.study in _STUDIES:
         return folder, record
-    if record["result"].get("winner"):
+    if vars(record.result).get("winner"):
         return _run_in(folder / "best")
     inner = sorted(file.parent for file in folder.glob("*/**/run.json"))
     hint = f"; export a run inside it, such as {inner[0]}" if inner else ""
-    raise InputError(f"a {record['study']} folder has no probe of its own{hint}", folder)
+    raise InputError(f"a {record.study} folder has no probe of its own{hint}", folder)
 
 
-def _weight_names(run: Path, record: dict[str, Any]) -> list[str]:
+def _weight_names(run: Path, record: RunRecord) -> list[str]:
     """In the order of training."""
-    result = record["result"]
+    result = vars(record.result)
     found = sorted((f.stem for f in run.glob("weights/*.keras")), key=lambda n: (len(n), n))
     names = [
         name for name in result.get("pairs") or result.get("variants") or found if name in found
@@ -126,7 +144,7 @@ def _source(settings: dict[str, Any], *views: View) -> Source:
 
 
 def _blm(
-    settings: dict[str, Any], file: Path, text: bool, encoder: str | None
+    settings: dict[str, Any], file: Path, text: bool, encoder: PathLike | None
 ) -> tuple["Archive", Manifest]:
     source, design = _source(settings, *(View(**v) for v in settings["views"])), settings["design"]
     checkpoint = _word_piece_model(source.load(encoder)) if text else None
@@ -135,7 +153,9 @@ def _blm(
     signatures = (VECTORS, SENTENCES) if text else (VECTORS,)
     width = design["width"] * len(source.views)
     manifest = Manifest("blm", file.stem, width, signatures, source, design["sentences"])
-    return blm_archive(file, settings["probe"], manifest, checkpoint), manifest
+    return blm_archive(
+        file, PROBES.get(settings["probe"], PROBES["rule"]), manifest, checkpoint
+    ), manifest
 
 
 def _word_piece_model(encoder: Any) -> Checkpoint:
@@ -156,18 +176,18 @@ def _word_piece_model(encoder: Any) -> Checkpoint:
 
 
 def _gender(
-    record: dict[str, Any], file: Path, language: str, vocabulary: Vocabulary | None
+    record: RunRecord, file: Path, language: str, vocabulary: Vocabulary | None
 ) -> tuple["Archive", Manifest]:
     from tfblm.serving.archive import load_probe
     from tfblm.serving.gender_graph import gender_archive
 
-    model, classes = load_probe(file), tuple(sorted(record["result"]["classes"]))
+    model, classes = load_probe(file), tuple(sorted(record.result.classes))
     motion = file.with_name(f"{language}.alignment.safetensors")
-    moved = record["result"].get("languages", {}).get(language, {}).get("dictionary_pairs")
+    moved = record.study == "gender-transfer" and record.result.languages[language].dictionary_pairs
     alignment = Alignment(**read_arrays(motion)) if moved else None
     source = None
-    if record["study"] == "gender-layers":
-        source = _source(record["settings"], View(int(file.stem.removeprefix("layer-")), "mean"))
+    if record.study == "gender-layers":
+        source = _source(record.settings, View(int(file.stem.removeprefix("layer-")), "mean"))
     signatures = (VECTORS, WORDS) if vocabulary else (VECTORS,)
     manifest = Manifest("gender", file.stem, model.input_shape[1], signatures, source, 0, classes)
     return gender_archive(model, classes, alignment, vocabulary), manifest

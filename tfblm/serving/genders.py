@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfblm.encoders.protocol import TextError, Word
+from tfblm.encoders.protocol import EncoderLike, TextError, Word
 from tfblm.encoders.store import embed_words
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_bytes, read_lines
@@ -22,7 +22,7 @@ _MARKED = re.compile(r"([^\[\]]*)\[([^\[\] ]+)\]([^\[\]]*)")
 
 
 @dataclass(frozen=True)
-class Gender:
+class GenderPrediction:
     """`scores` are probabilities, and `choice` counts them from 0.
 
     A word without a vector is not `known`: its scores are even, and it has no choice or label.
@@ -37,7 +37,9 @@ class Gender:
     known: bool
 
 
-def classify_words(model: Local | Remote, data: object, encoder: str | None) -> list[Gender]:
+def classify_words(
+    model: Local | Remote, data: object, encoder: EncoderLike | None
+) -> list[GenderPrediction]:
     """`data` is a file of words or of vectors, a list of words, or a (words, width) array."""
     if is_path(data):
         path = Path(data)
@@ -58,8 +60,8 @@ def _classify(
     model: Local | Remote,
     given: np.ndarray | Iterable[tuple[int, str]],
     data: Path,
-    encoder: str | None,
-) -> list[Gender]:
+    encoder: EncoderLike | None,
+) -> list[GenderPrediction]:
     manifest, signature, name = model.manifest, VECTORS, "vectors"
     if isinstance(given, np.ndarray):
         inputs = _checked_vectors(given, manifest.width, data)
@@ -73,7 +75,7 @@ def _classify(
         elif manifest.encoder:
             words = [_in_context(text, data, line) for line, text in lines.items()]
             try:
-                layers = embed_words(manifest.encoder.load(encoder), words)
+                layers = embed_words(manifest.encoder.load(encoder, words=words), words)
             except TextError as error:
                 line = list(lines)[[word.text for word in words].index(error.text)]
                 raise InputError(str(error), data, line) from None
@@ -92,7 +94,7 @@ def _classify(
     for (line, word), row, found in zip(lines.items(), scores, known.tolist(), strict=True):
         choice = int(row.argmax()) if found else None
         label = None if choice is None else manifest.classes[choice]
-        genders.append(Gender(line, word, choice, label, row.tolist(), found))
+        genders.append(GenderPrediction(line, word, choice, label, row.tolist(), found))
     return genders
 
 

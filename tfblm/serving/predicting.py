@@ -6,11 +6,12 @@ from typing import cast
 
 import numpy as np
 
+from tfblm.encoders.protocol import EncoderLike
 from tfblm.errors import checks_keywords
 from tfblm.io.files import PathLike
 from tfblm.io.sources import Data
 from tfblm.results.base import Block, Result, Row, scalars
-from tfblm.serving.genders import Gender, classify_words
+from tfblm.serving.genders import GenderPrediction, classify_words
 from tfblm.serving.models import open_model
 from tfblm.serving.solutions import Solution, solve_problems
 
@@ -20,7 +21,7 @@ class Predicted(Result):
     """`model` is the version that answered. `classes` orders a gender probe's scores."""
 
     model: str
-    predictions: Sequence[Solution] | Sequence[Gender]
+    predictions: Sequence[Solution] | Sequence[GenderPrediction]
     classes: tuple[str, ...]
 
     def rows(self) -> Iterator[Row]:
@@ -32,7 +33,7 @@ class Predicted(Result):
     def blocks(self) -> Iterator[Block]:
         """Plain lines, since there may be tens of thousands."""
         for found in self.predictions:
-            if isinstance(found, Gender):
+            if isinstance(found, GenderPrediction):
                 answer = f"{found.label}\t{max(found.scores):.3f}" if found.known else "unknown"
                 yield f"{found.word or found.line}\t{answer}"
             else:
@@ -43,7 +44,7 @@ class Predicted(Result):
 
 @checks_keywords
 def predict(
-    model: PathLike, data: Data | Sequence[str] | np.ndarray, *, encoder: str | None = None
+    model: PathLike, data: Data | Sequence[str] | np.ndarray, *, encoder: EncoderLike | None = None
 ) -> Predicted:
     """Solve BLM problems, or tell nouns' genders, with an exported probe.
 
@@ -59,7 +60,7 @@ def predict(
         >>> tfblm.predict("saved_models/gender-sv", ["hus", "bil"]).to_frame().label
     """
     opened = open_model(model)
-    found: Sequence[Solution] | Sequence[Gender]
+    found: Sequence[Solution] | Sequence[GenderPrediction]
     if opened.manifest.study == "blm":
         found = solve_problems(opened, cast(Data, data), encoder)
     else:

@@ -6,6 +6,7 @@ and build layers that read other files.
 
 import json
 import re
+import sys
 import zipfile
 import zlib
 from pathlib import Path
@@ -17,20 +18,33 @@ _MEMBERS = {"metadata.json", "config.json", "model.weights.h5"}
 _PARTS = re.compile(
     r"__(keras_tensor|tuple|slice|ellipsis|numpy|tensor)__"
     r"|tfblm\.probes\.\w+\._?[A-Z]\w+"
-    r"|keras\.(DTypePolicy|Sequential|initializers\.[A-Z]\w+)"
+    r"|keras\.(DTypePolicy|Sequential|(initializers|regularizers|constraints)\.[A-Z]\w+)"
     r"|keras\.src\.(models\.functional\.Functional|ops\.(numpy|nn|math|core|linalg)\.[A-Z]\w+)"
     r"|keras\.layers\.(InputLayer|Dense|EinsumDense|Conv[123]D(Transpose)?|Activation|ReLU|Softmax"
     r"|Add|Multiply|Concatenate|Flatten|Reshape|Permute|Identity|Dropout|\w*Normalization)"
 )
 
 
+def _is_registered(part: dict[str, Any]) -> bool:
+    """A layer that this process has registered itself, as a notebook does for its own probe."""
+    if "keras" not in sys.modules:
+        return False
+    keras = sys.modules["keras"]
+    kind = keras.saving.get_custom_objects().get(str(part.get("registered_name")))
+    return (
+        isinstance(kind, type)
+        and issubclass(kind, keras.Layer)
+        and kind.__name__ == part["class_name"]
+    )
+
+
 def require_plain_probe(path: Path) -> None:
-    """Only tfblm's layers, Keras's plain layers and Keras's ops; no function, and no other file."""
+    """Only registered layers, and Keras's plain layers and ops; no function, and no other file."""
 
     def check(part: dict[str, Any]) -> dict[str, Any]:
         if "class_name" in part:
             name = f"{part.get('module') or ''}.{part['class_name']}".lstrip(".")
-            if not _PARTS.fullmatch(name):
+            if not (_PARTS.fullmatch(name) or _is_registered(part)):
                 raise InputError(f"can't be loaded as a probe: it holds {name[:80]}", path)
         return part
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from tfblm.blm.problems import Problems, from_records
 from tfblm.blm.readers import problem_sources, read_records
-from tfblm.encoders.protocol import TextError
+from tfblm.encoders.protocol import EncoderLike, TextError
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
 from tfblm.io.progress import progress
@@ -39,14 +39,16 @@ class Solution:
     latent: list[float]
 
 
-def solve_problems(model: Local | Remote, data: Data, encoder: str | None) -> list[Solution]:
+def solve_problems(
+    model: Local | Remote, data: Data, encoder: EncoderLike | None
+) -> list[Solution]:
     sources = problem_sources(data)
     with naming_rows(*sources):
         return _solve(model, sources, encoder)
 
 
 def _solve(
-    model: Local | Remote, sources: Sequence[Readable], encoder: str | None
+    model: Local | Remote, sources: Sequence[Readable], encoder: EncoderLike | None
 ) -> list[Solution]:
     records = list(read_records(sources, marked=False))
     # Whatever the file says is right is not looked at.
@@ -80,7 +82,7 @@ def _solve(
 
 
 def _table(
-    model: Local | Remote, problems: Problems, encoder: str | None
+    model: Local | Remote, problems: Problems, encoder: EncoderLike | None
 ) -> tuple[str, np.ndarray]:
     """The signature to call, and what it takes for each distinct sentence."""
     if SENTENCES in model.manifest.signatures:
@@ -88,7 +90,9 @@ def _table(
     source = model.manifest.encoder
     assert source
     try:
-        vectors = embed_sentences(source.load(encoder), problems.sentences, source.views)
+        vectors = embed_sentences(
+            source.load(encoder, problems.sentences), problems.sentences, source.views
+        )
     except TextError as error:
         raise InputError(str(error), *problems.place_of(error.text)) from None
     if (found := vectors[0].size) != model.manifest.width:

@@ -3,12 +3,12 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from tfblm.encoders.word_vectors import listed_words, load_vectors, vectors_checksum
 from tfblm.errors import InputError
+from tfblm.evaluation.runs import RunRecord
 from tfblm.gender.corpus_vectors import load_corpus_vectors
 from tfblm.gender.variants import Variant
 from tfblm.io.sources import WordVectorSource, is_path, labelled, names_memory, source_name
@@ -24,13 +24,13 @@ class Vocabulary:
 
 
 def read_vocabulary(
-    run: Path, record: dict[str, Any], name: str, moved: WordVectorSource | None, limit: int
+    run: Path, record: RunRecord, name: str, moved: WordVectorSource | None, limit: int
 ) -> Vocabulary:
     """The first `limit` words of the vectors called `name`, and the nouns that the run tested."""
     table = read_table(run / "predictions.csv", lambda columns: "lemma" in columns, "lemma")
     nouns = {cells[table.columns.index("lemma")] for _, cells in table.rows}
     source = _unchanged(record, name, moved)
-    if record["study"] != "gender-ablation":
+    if record.study != "gender-ablation":
         words = _chosen(listed_words(source), limit, nouns)
         rows = {word: row for row, word in enumerate(words)}
         return Vocabulary(rows, load_vectors(source, words).vectors)
@@ -40,7 +40,7 @@ def read_vocabulary(
     assert raw and found
     words = _chosen(raw.rows, limit, nouns)
     # No op stems, so each word is pointed at its stem's row beforehand.
-    stemmer = record["settings"]["stemmer"] if name.endswith("stemmed") else None
+    stemmer = record.settings["stemmer"] if name.endswith("stemmed") else None
     forms = zip(words, Variant(stemmer=stemmer).apply(words), strict=True)
     rows = {word: found.rows[form] for word, form in forms if form in found.rows}
     used, places = np.unique(list(rows.values()), return_inverse=True)
@@ -53,14 +53,12 @@ def _chosen(words: Iterable[str], limit: int, nouns: Collection[str]) -> list[st
     return list(dict.fromkeys(filter(None, kept)))
 
 
-def _unchanged(
-    record: dict[str, Any], name: str, moved: WordVectorSource | None
-) -> WordVectorSource:
+def _unchanged(record: RunRecord, name: str, moved: WordVectorSource | None) -> WordVectorSource:
     """Other vectors lie in another space, where the probe would answer nonsense."""
-    original = str(Path(record["settings"]["vectors"][name]))
+    original = str(Path(record.settings["vectors"][name]))
     source = original if moved is None else moved
     missing = is_path(source) and not Path(source).is_file()
-    recorded = record["data"].get(labelled(original, name)) or record["data"][original]
+    recorded = record.data.get(labelled(original, name)) or record.data[original]
     if not missing and vectors_checksum(source) == recorded:
         return source
     fault = f"{'no such file of' if missing else 'differs from the'} vectors that the run read"

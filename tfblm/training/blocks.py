@@ -19,6 +19,7 @@ BLOCK = 32
 class Looped(Indexed):
     """Each of its steps takes a block."""
 
+    fit_shuffles = False
     on_device = staticmethod(to_tensor)
 
     @staticmethod

@@ -28,7 +28,7 @@ class KeepBest(keras.callbacks.Callback):
         members = self.model.means.weight.shape
         self.loss = np.full(members, np.inf)
         self.epoch = np.zeros(members, int)
-        self.weights = [np.array(w) for w in self.model.probe.trainable_weights]
+        self.weights = [np.array(w) for w in self.model.probe.weights]
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         loss = self.model.means.loss_by_member()
@@ -40,13 +40,13 @@ class KeepBest(keras.callbacks.Callback):
         better = (loss < self.loss) & (epoch - self.epoch <= self.patience)
         if better.any():
             self.loss[better], self.epoch[better] = loss[better], epoch
-            for kept, weight in zip(self.weights, self.model.probe.trainable_weights, strict=True):
+            for kept, weight in zip(self.weights, self.model.probe.weights, strict=True):
                 where = better.reshape(better.shape + (1,) * (kept.ndim - better.ndim))
                 np.copyto(kept, weight.value, where=True if better.all() else where)
         self.model.stop_training = bool((epoch - self.epoch >= self.patience).all())
 
     def on_train_end(self, logs: Logs | None = None) -> None:
-        for kept, weight in zip(self.weights, self.model.probe.trainable_weights, strict=True):
+        for kept, weight in zip(self.weights, self.model.probe.weights, strict=True):
             weight.assign(kept)
 
 

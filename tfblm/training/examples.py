@@ -12,14 +12,15 @@ example's loss.
 """
 
 
-def padded(examples: Examples, batch_size: int) -> tuple[Examples, int]:
+def padded(examples: Examples, batch_size: int, whole: bool = False) -> tuple[Examples, int]:
     """The examples, filled up with weightless ones to equal batches, and the batches' size.
 
-    XLA compiles once for each shape, so a short last batch would double the compile time.
+    XLA compiles once for each shape, so a short last batch would double the compile time. Unless
+    the batches must be `whole`, they shrink so that little is filled.
     """
     count = len(next(iter(examples.values())))
     steps = ceil(count / batch_size)
-    size = min(batch_size, 8 * ceil(count / steps / 8))
+    size = batch_size if whole else min(batch_size, 8 * ceil(count / steps / 8))
     rows = np.arange(steps * size) % count
     filled = {
         name: array[rows].astype("int32" if array.dtype.kind in "iu" else "float32")

@@ -35,8 +35,10 @@ class Means(keras.metrics.Metric):
 class Indexed(keras.Model):
     """Looks the probe's inputs up, and minimises the weighted mean of its output "loss".
 
-    Outputs named "accuracy" or "..._loss" are tracked too.
+    Its layers' regularisers are added. Outputs named "accuracy" or "..._loss" are tracked too.
     """
+
+    fit_shuffles = True
 
     def __init__(self, probe: keras.Model, table: np.ndarray) -> None:
         super().__init__()
@@ -57,14 +59,14 @@ class Indexed(keras.Model):
         return examples
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
-        inputs = {
-            name: ops.take(self.table, batch[name], axis=0)
-            if keras.backend.is_float_dtype(spec.dtype)
-            and keras.backend.is_int_dtype(batch[name].dtype)
-            else batch[name]
-            for name, spec in self.probe.input.items()
-        }
+        inputs = {name: batch[name] for name in self.probe.input}
+        inputs |= {name: ops.take(self.table, batch[name], axis=0) for name in self.indices(batch)}
         return self.probe(inputs, training=training)
+
+    def indices(self, batch: dict[str, Any]) -> list[str]:
+        """The float inputs for which the batch has rows of the table."""
+        floats = (k for k, x in self.probe.input.items() if keras.backend.is_float_dtype(x.dtype))
+        return [name for name in floats if keras.backend.is_int_dtype(batch[name].dtype)]
 
     def compute_loss(
         self,
@@ -76,7 +78,9 @@ class Indexed(keras.Model):
     ) -> Any:
         # Members are summed, so that each gets the gradient it would get alone.
         total = ops.maximum(ops.sum(x["weight"], 0), 1e-9)
-        return ops.sum(ops.sum(y_pred["loss"] * x["weight"], 0) / total)
+        return ops.sum(ops.sum(y_pred["loss"] * x["weight"], 0) / total) + sum(
+            map(ops.sum, self.losses)
+        )
 
     def compute_metrics(self, x: Any, y: Any, y_pred: Any, sample_weight: Any = None) -> Any:
         self.means.update_state(y_pred, x["weight"])

@@ -1,17 +1,22 @@
-"""The one training loop of both studies."""
+"""The one training loop of every Keras probe."""
 
+import gc
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from random import Random
-from unittest.mock import patch
 
 import numpy as np
 
 from tfblm.backend import keras
+from tfblm.backend.arrays import new_table
 from tfblm.io.progress import progress
+from tfblm.probes.weights import seeded
 from tfblm.training.callbacks import Clock, KeepBest, Scalars
 from tfblm.training.examples import Examples, padded
 from tfblm.training.indexed import Indexed
+
+_KEPT = 4
+_compiled: dict[Hashable, "Trainer"] = {}
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Fit:
+class History:
     """`best_epoch` counts from 1. It and `validation_loss` have a value for each member."""
 
     seconds: tuple[float, ...]
@@ -36,14 +41,24 @@ class Fit:
 class Trainer:
     """Trains a probe with Adam, any number of times, on one compiled graph.
 
-    The probe is a functional model with named inputs and outputs, among them a "loss" for each
-    example, (batch,). An ensemble trains as one probe: its loss and the examples' "weight" are
-    (batch, members), and all its weights have the members as their first axis.
+    Args:
+        probe: A functional model with named inputs and outputs, among them a "loss" for each
+            example, (batch,). An ensemble trains as one probe: its loss and the examples' "weight"
+            are (batch, members), and all its weights have the members as their first axis.
+        table: The vectors, (rows, width), that the examples' integers index.
+        schedule: How long and how fast to train.
+        build: Makes the probe anew, for each fit's initial weights. By default it is cloned.
     """
 
-    def __init__(self, probe: keras.Model, table: np.ndarray, schedule: Schedule) -> None:
-        self.probe = probe
-        self.schedule = schedule
+    def __init__(
+        self,
+        probe: keras.Model,
+        table: np.ndarray,
+        schedule: Schedule,
+        build: Callable[[], keras.Model] | None = None,
+    ) -> None:
+        self.probe, self.schedule = probe, schedule
+        self._build = build or (lambda: keras.models.clone_model(probe))
         kind = Indexed
         if keras.backend.backend() == "tensorflow":
             from tfblm.training.blocks import Looped as kind
@@ -60,52 +75,78 @@ class Trainer:
         seed: int,
         logs: Path | None = None,
         label: str = "Training",
-    ) -> Fit:
-        """Train from new random weights, and leave those of the best epoch in the probe."""
-        self._restart(seed)
+        table: np.ndarray | None = None,
+        preset: Mapping[str, Sequence[np.ndarray]] | None = None,
+    ) -> History:
+        """Train from the seed alone, and leave the weights of the best epoch in the probe.
+
+        A `table` of the first one's shape takes its place, and is let go of afterwards. `preset`
+        has the weights of layers that are set and not trained, by their names.
+        """
+        self.restart(seed)
+        for name, weights in (preset or {}).items():
+            self.probe.get_layer(name).set_weights(weights)
         train, size = padded(train, self.schedule.batch_size)
         validation, validation_size = padded(validation, self.schedule.batch_size)
-        best = KeepBest(self.schedule.patience, label)
-        with progress(label, self.schedule.epochs, "epochs") as advance:
-            clock = Clock(advance)
-            self._model.fit(
-                self._model.feed(train, size, seed),
-                validation_data=(self._model.feed(validation, validation_size),),
-                batch_size=size,
-                validation_batch_size=validation_size,
-                shuffle=keras.backend.backend() != "tensorflow",
-                epochs=self.schedule.epochs,
-                callbacks=[best, *([Scalars(logs)] if logs else []), clock],
-                verbose=0,
-            )
-        return Fit(tuple(np.diff(clock.times).tolist()), best.epoch + 1, best.loss)
+        model, best = self._model, KeepBest(self.schedule.patience, label)
+        if table is not None:
+            model.table.assign(model.on_device(table))
+        try:
+            with progress(label, self.schedule.epochs, "epochs") as advance:
+                clock = Clock(advance)
+                model.fit(
+                    model.feed(train, size, seed),
+                    validation_data=(model.feed(validation, validation_size),),
+                    batch_size=size,
+                    validation_batch_size=validation_size,
+                    shuffle=model.fit_shuffles,
+                    epochs=self.schedule.epochs,
+                    callbacks=[best, *([Scalars(logs)] if logs else []), clock],
+                    verbose=0,
+                )
+        finally:
+            if table is not None:
+                model.table.assign(model.on_device(new_table(*table.shape)))
+        return History(tuple(np.diff(clock.times).tolist()), best.epoch + 1, best.loss)
 
-    def set_table(self, table: np.ndarray) -> None:
-        """Other vectors, of the same shape."""
-        self._model.table.assign(self._model.on_device(table))
-
-    def predict(self, examples: Examples) -> dict[str, np.ndarray]:
-        """Each of the probe's outputs, with a row for each example."""
-        count = len(next(iter(examples.values())))
-        filled, size = padded(examples, self.schedule.batch_size)
-        parts = [
-            self._model.predict_on_batch({k: v[start : start + size] for k, v in filled.items()})
-            for start in range(0, count, size)
-        ]
+    def predict(self, examples: Examples, table: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """Each of the probe's outputs, with a row for each example. Any `table` will do."""
+        count, size = len(next(iter(examples.values()))), self.schedule.batch_size
+        filled, _ = padded(examples, size, whole=True)
+        parts = []
+        for start in range(0, count, size):
+            batch = {name: array[start : start + size] for name, array in filled.items()}
+            if table is not None:
+                names = self._model.indices(batch)
+                batch |= {name: self._model.on_device(table[batch[name]]) for name in names}
+            parts.append(self._model.predict_on_batch(batch))
         return {name: np.concatenate([p[name] for p in parts])[:count] for name in parts[0]}
 
-    def _restart(self, seed: int) -> None:
-        keras.utils.set_random_seed(seed)
-        # Keras draws its initialisers' seeds from Python's shared generator. Other threads, such
-        # as a Dask worker's, draw from that too, so it gets one of its own meanwhile.
-        with patch("keras.src.random.seed_generator.python_random", Random(seed), create=True):
-            fresh = keras.models.clone_model(self.probe)
-        # Other weights may hold preprocessing that the caller has set, so they stay.
-        kept = {id(weight) for weight in self.probe.non_trainable_weights}
+    def restart(self, seed: int) -> None:
+        """Forget every earlier fit: its weights, running statistics and optimiser's state."""
+        with seeded(seed):
+            fresh = self._build()
         for variable, value in zip(self.probe.variables, fresh.variables, strict=True):
-            if id(variable) not in kept:
-                variable.assign(value)
+            variable.assign(value)
         optimizer = self._model.optimizer
         for variable in optimizer.variables:
             variable.assign(keras.ops.zeros(variable.shape, variable.dtype))
         optimizer.learning_rate = self.schedule.learning_rate
+
+
+def shared_trainer(
+    identity: Hashable, build: Callable[[], keras.Model], shape: tuple[int, ...], schedule: Schedule
+) -> Trainer:
+    """The process's trainer for a probe of this `identity` and a table of this `shape`.
+
+    Compiling takes seconds, and XLA never frees what it has compiled, so the last few are kept.
+    """
+    if not (trainer := _compiled.pop((identity, shape), None)):
+        if len(_compiled) >= _KEPT:
+            del _compiled[next(iter(_compiled))]
+            gc.collect()  # Reference cycles hold its graphs.
+        with seeded(0):
+            trainer = Trainer(build(), new_table(*shape), schedule, build)
+    trainer.schedule = schedule
+    _compiled[identity, shape] = trainer
+    return trainer

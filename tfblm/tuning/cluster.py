@@ -12,6 +12,7 @@ from tfblm.errors import InputError
 
 _VARIABLES = ("KERASTUNER_TUNER_ID", "KERASTUNER_ORACLE_IP", "KERASTUNER_ORACLE_PORT")
 POLL = 0.2
+_WAIT_SECONDS = 3600
 
 
 @dataclass(frozen=True)
@@ -42,12 +43,11 @@ def served(oracle: Any, address: str) -> Iterator[None]:
     keras-tuner's own server shares its port with any other chief, and sleeps 20 s at the end.
     """
     import grpc
-    from keras_tuner.src.distribute.oracle_chief import OracleServicer
-    from keras_tuner.src.protos import get_service_grpc
+
+    from tfblm.tuning.oracles import add_servicer
 
     server = grpc.server(ThreadPoolExecutor(1), options=[("grpc.so_reuseport", 0)])
-    servicer = OracleServicer(oracle)
-    get_service_grpc().add_OracleServicer_to_server(servicer, server)
+    servicer = add_servicer(oracle, server)
     try:
         server.add_insecure_port(address)
     except RuntimeError:
@@ -67,16 +67,17 @@ def served(oracle: Any, address: str) -> Iterator[None]:
 def connected(oracle: Any, address: str, is_over: Callable[[], bool]) -> Iterator[Any]:
     """A stand-in for the chief's oracle, once the chief answers or the search is over."""
     import grpc
-    from keras_tuner.src.distribute.oracle_client import TIMEOUT, OracleClient
 
-    deadline = time.monotonic() + TIMEOUT
+    from tfblm.tuning.oracles import remote_oracle
+
+    deadline = time.monotonic() + _WAIT_SECONDS
     while not is_over():
         with grpc.insecure_channel(address) as channel, suppress(grpc.FutureTimeoutError):
             grpc.channel_ready_future(channel).result(timeout=1)
             break
         if time.monotonic() > deadline:
-            raise ConnectionError(f"no chief answered at {address} in {TIMEOUT} s")
+            raise ConnectionError(f"no chief answered at {address} in {_WAIT_SECONDS} s")
     try:
-        yield OracleClient(oracle)
+        yield remote_oracle(oracle)
     except grpc.RpcError:
         raise ConnectionError(f"lost the chief at {address}; start it, then this worker") from None

@@ -4,20 +4,21 @@ from pathlib import Path
 
 from tensorboard.plugins.hparams import summary_v2 as hp
 
+from tfblm.results.search import Trial
 from tfblm.training.events import Events
-from tfblm.tuning.journal import Trial
-from tfblm.tuning.space import Objective, Space
+from tfblm.tuning.space import Space
 
 
-def log_space(folder: Path, space: Space, objective: Objective) -> None:
+def log_space(folder: Path, space: Space, objective: str) -> None:
     columns = [hp.HParam(name, hp.Discrete(values)) for name, values in space.items()]
-    metrics = [hp.Metric(objective.name), hp.Metric("parameters")]
+    metrics = [hp.Metric(objective), hp.Metric("parameters")]
     Events(folder).add(hp.hparams_config_pb([*columns, hp.HParam("epochs")], metrics))
 
 
-def log_trial(folder: Path, trial: Trial, objective: Objective) -> None:
+def log_trial(folder: Path, trial: Trial, objective: str) -> None:
+    for stale in folder.glob("events.*"):  # Of an attempt that was stopped just after this.
+        stale.unlink()
     events = Events(folder)
     events.add(hp.hparams_pb(trial.values | {"epochs": trial.epochs}, trial_id=folder.name))
     if trial.score is not None:
-        scalars = {objective.name: trial.score, "parameters": trial.parameters}
-        events.add_scalars(scalars, trial.epochs)
+        events.add_scalars({objective: trial.score, "parameters": trial.parameters}, trial.epochs)

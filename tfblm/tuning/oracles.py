@@ -1,6 +1,10 @@
 """keras-tuner's four oracles, mended for small spaces and parallel workers.
 
 Each minimises "cost" and, given the same costs, proposes the same trials in the same order.
+
+This is the one file that reaches into keras-tuner, for what it has no public way to do: to use an
+oracle without a tuner, which would serve it on a port that it shares; to go on drawing from a
+small space; and to size Hyperband's brackets. setup.cfg bounds its version for that reason.
 """
 
 import warnings
@@ -10,8 +14,10 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from tfblm.tuning import keras_tuner as kt
+from tfblm.backend import keras  # noqa: F401  (First, to load it without its noise.)
 from tfblm.tuning.space import Space
+
+import keras_tuner as kt  # isort: skip
 
 COST = "cost"
 EPOCHS = "tuner/epochs"
@@ -22,8 +28,13 @@ def declare(hp: Any, space: Space) -> dict[str, Any]:
     return {name: hp.Choice(name, values) for name, values in space.items()}
 
 
-def make_oracle(tuner: str, hp: Any, trials: int, epochs: int, seed: int) -> Any:
-    """`trials` must not exceed the number of combinations in `hp`."""
+def make_oracle(
+    tuner: str, space: Space, name: str, trials: int, epochs: int, seed: int, scratch: str
+) -> Any:
+    """`trials` must not exceed the combinations. Its space has the search's `name` as "search"."""
+    hp = kt.HyperParameters()
+    declare(hp, space)
+    hp.Fixed("search", name)
     # keras-tuner takes a seed of 0 for none.
     shared = {"objective": kt.Objective(COST, "min"), "hyperparameters": hp, "seed": seed + 1}
     if tuner == "hyperband":
@@ -35,8 +46,25 @@ def make_oracle(tuner: str, hp: Any, trials: int, epochs: int, seed: int) -> Any
         oracle = kind(max_trials=trials, **shared)
     # It would stop after 20 repeated draws, which is common before a small space is used up.
     oracle._max_collisions = np.inf
+    oracle._set_project_dir(scratch, "oracle")
     oracle.verbose = 0
     return oracle
+
+
+def add_servicer(oracle: Any, server: Any) -> Any:
+    """Answer keras-tuner's protocol on a gRPC server."""
+    from keras_tuner.src.distribute.oracle_chief import OracleServicer
+    from keras_tuner.src.protos import get_service_grpc
+
+    get_service_grpc().add_OracleServicer_to_server(servicer := OracleServicer(oracle), server)
+    return servicer
+
+
+def remote_oracle(oracle: Any) -> Any:
+    """A stand-in for the oracle at the address in keras-tuner's environment variables."""
+    from keras_tuner.src.distribute.oracle_client import OracleClient
+
+    return OracleClient(oracle)
 
 
 class _Grid(kt.Oracle):
@@ -56,7 +84,13 @@ class _Bayesian(kt.oracles.BayesianOptimizationOracle):
     def populate_space(self, trial_id: str) -> dict[str, Any]:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             proposal: dict[str, Any] = super().populate_space(trial_id)
-        return self._random_populate_space() if self._duplicate(proposal["values"]) else proposal
+        tried = [trial.hyperparameters.values for trial in self.trials.values()]
+        if proposal["values"] not in tried:
+            return proposal
+        # Until it has its initial points, it draws combinations that it has not tried.
+        initial, self.num_initial_points = self.num_initial_points, len(tried) + 1  # type: ignore[has-type]
+        proposal, self.num_initial_points = super().populate_space(trial_id), initial
+        return proposal
 
 
 class _Hyperband(kt.oracles.HyperbandOracle):

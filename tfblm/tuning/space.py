@@ -1,67 +1,51 @@
-"""What a search may choose from, and what it needs of a study."""
+"""What a search may choose from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge
 
 from tfblm.errors import InputError
+from tfblm.evaluation.resumable import StudyOptions
+from tfblm.io.options import Option, as_given, several
 
-Values = dict[str, Any]
-"""One value for each setting of a space."""
+TUNERS = ("grid", "random", "bayesian", "hyperband")
 
 Space = dict[str, list[Any]]
 """Each setting's choices. They are all whole numbers, all floats or all strings."""
+Choices = str | float | Sequence[object] | None
+"""One value, several, or "all"."""
 
 
 @dataclass(frozen=True)
 class Objective:
     name: str
-    direction: str
+    direction: Literal["min", "max"]
 
     def cost(self, score: float) -> float:
         return -score if self.direction == "max" else score
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """`score` is on validation data. `seconds` has each epoch's, over all runs."""
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions(StudyOptions):
+    tuner: Annotated[
+        str | None, Option(f"{', '.join(TUNERS)}.", "grid; random with --trials", TUNERS)
+    ] = None
+    trials: Annotated[int | None, Ge(1), Option("At most so many combinations.", "all")] = None
 
-    probe: Any
-    score: float
-    seconds: tuple[float, ...]
 
-
-class Tunable(Protocol):
-    """A study with its input read and checked. Making one imports no Keras."""
-
-    space: Space
-    objective: Objective
-    epochs: int
-    seed: int
-    files: list[Path]
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """All that decides a trial's score, apart from its values, its epochs and the files."""
-
-    def load(self) -> None:
-        """Do the slow work that all trials share."""
-
-    def build(self, values: Values) -> Any:
-        """An untrained Keras model."""
-
-    def fit(self, values: Values, epochs: int, logs: Path | None = None) -> Fitted:
-        """Depends on its arguments alone, and sees no test data."""
+def searched(standard: str, default: str) -> Option:
+    return Option(f"`all` is {standard}.", default, None, as_given, list[str], None, "A,B,...|all")
 
 
 def choices(
     name: str, given: object, parse: Callable[[str], Any], standard: Sequence[Any]
 ) -> list[Any]:
     """From one value, several, text such as "5,10", or "all" for the `standard` ones."""
-    if isinstance(given, str):
-        given = standard if given.strip().lower() == "all" else given.split(",")
-    items = [str(item).strip() for item in (given if isinstance(given, Iterable) else [given])]
+    items = [item.strip() for text in map(str, several(given)) for item in text.split(",")]
+    if "all" in map(str.lower, items):
+        items = [*map(str, standard), *(item for item in items if item.lower() != "all")]
     try:
         parsed = sorted({parse(item) for item in items if item})
     except InputError:

@@ -1,0 +1,97 @@
+"""The options that the BLM commands share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
+
+from annotated_types import Ge, Gt
+
+from tfblm.encoders.pooling import POOLINGS
+from tfblm.encoders.registry import DEFAULT_ENCODER
+from tfblm.errors import InputError, require_choice
+from tfblm.evaluation.resumable import EncoderChoice, Precision, Seed, StudyOptions
+from tfblm.io.options import Option, as_given, several
+from tfblm.io.sources import Data, Sources, as_sources
+from tfblm.probes.design import Grid, ProbeOptions, parse_grid
+from tfblm.probes.registry import PROBES, ProbeFunction
+
+CONTROLS = (
+    "analogy",
+    "context-withheld",
+    "shuffled-labels",
+    "permuted-dimensions",
+    "untrained-encoder",
+)
+
+
+def _probe(probe: Any) -> object:
+    if hasattr(probe, "trainable_weights"):
+        raise InputError("probe takes a function that builds a new model, and not the model")
+    if not callable(probe):
+        require_choice("probe", str(probe), PROBES)
+    return probe
+
+
+def _controls(given: object) -> bool | tuple[str, ...]:
+    if given is None or isinstance(given, bool):
+        return bool(given)
+    for name in (names := several(given)):
+        require_choice("control", str(name), CONTROLS)
+    return tuple(name for name in CONTROLS if name in names) or False
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlmOptions(ProbeOptions, StudyOptions):
+    """None leaves the choice to the data, the encoder or the probe."""
+
+    data: Annotated[
+        Data | None,
+        Option("A file or a folder of problems.", "the built-in French set", None, as_given, Path),
+    ] = field(default=None, kw_only=False)
+    test: Annotated[
+        Sources, Option("Another set to score.", convert=as_sources, text=list[Path])
+    ] = ()
+    probe: Annotated[
+        str | ProbeFunction, Option(f"{', '.join(PROBES)}.", convert=_probe, text=str)
+    ] = "dual-vae"
+    grid: Annotated[
+        str | Grid | None,
+        Option("Rows by columns.", "48x16, or the nearest that fits", None, parse_grid, str),
+    ] = None
+    kernel: Annotated[int | None, Ge(1), Option("A grid kernel's rows and columns.", "15")] = None
+    learning_rate: Annotated[float | None, Gt(0), Option("Adam's.", "0.001; 0.005 for rule")] = None
+    split: Annotated[
+        str,
+        Option("unseen holds out families; random is the paper's.", choices=("unseen", "random")),
+    ] = "unseen"
+    runs: Annotated[int, Ge(1), Option("How many times to split and train.")] = 5
+    epochs: Annotated[
+        int | None, Ge(1), Option("The best one is kept.", "120; 40 for the built-in set")
+    ] = None
+    train_size: Annotated[
+        int | None, Ge(2), Option("At most so many training and validation problems.")
+    ] = None
+    precision: Precision = "float32"
+    seed: Seed = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ViewOptions(BlmOptions):
+    encoder: EncoderChoice = DEFAULT_ENCODER
+    layer: Annotated[int | None, Option("0 is the embeddings.", "the last")] = None
+    pooling: Annotated[
+        str | None, Option(f"{', '.join(POOLINGS)}.", "cls; rule picks its own", POOLINGS)
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(ViewOptions):
+    controls: Annotated[
+        bool | str | Sequence[str],
+        Option("Also run five controls on the same splits.", convert=_controls, text=bool),
+    ] = False
+    control: Annotated[
+        str | Sequence[str] | None,
+        Option("Only this one, such as context-withheld.", convert=_controls, text=list[str]),
+    ] = None

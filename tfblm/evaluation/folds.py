@@ -1,0 +1,112 @@
+"""Training, validation and test parts that keep each group of items on one side."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+_TEST_SHARE = 0.1
+_VALIDATION_SHARE = 0.2
+
+Dealer = Callable[[np.ndarray, np.ndarray, int, np.random.Generator], list[np.ndarray]]
+"""From groups and every group's count of each class, to so many stratified hands of them."""
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows of a task."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+    @property
+    def seen(self) -> np.ndarray:
+        return np.concatenate([self.train, self.validation])
+
+
+def rotating_folds(
+    given: Fold, groups: np.ndarray, runs: int, seed: int, train_size: int | None = None
+) -> list[Fold]:
+    """A fold for each run. The parts that `given` lacks are cut from its training rows.
+
+    `groups` numbers those rows from 0. A tenth is cut for testing, then a fifth of the rest for
+    validation. Test parts don't overlap until the runs have used every group. Unlike one of k
+    folds, a run is the same however many follow it.
+    """
+    pool, sizes = given.train, np.bincount(groups)
+    # A group that holds most of the data is always trained on.
+    queue = np.random.default_rng(seed).permutation(np.flatnonzero(sizes <= len(pool) / 2))
+    spare = int(len(queue) == len(sizes))
+    folds = []
+    for run in range(runs):
+        rng = np.random.default_rng([seed, run])
+        tested = validated = queue[:0]
+        if not len(given.test):
+            room = len(queue) - spare - (not len(given.validation))
+            tested = _leading(queue[:room], sizes, _TEST_SHARE * len(pool))
+        if not len(given.validation):
+            others = rng.permutation(queue[len(tested) :])
+            left = len(pool) - sizes[tested].sum()
+            validated = _leading(others[: len(others) - spare], sizes, _VALIDATION_SHARE * left)
+        queue = np.roll(queue, -len(tested))
+        in_test, in_validation = np.isin(groups, tested), np.isin(groups, validated)
+        fold = Fold(
+            train=pool[~in_test & ~in_validation],
+            validation=np.concatenate([given.validation, pool[in_validation]]),
+            test=np.concatenate([given.test, pool[in_test]]),
+        )
+        folds.append(_limited(fold, train_size, rng))
+    return folds
+
+
+def _leading(groups: np.ndarray, sizes: np.ndarray, wanted: float) -> np.ndarray:
+    """The first groups, at least one, whose items come nearest to the number wanted."""
+    return groups[: np.abs(np.cumsum(sizes[groups]) - ceil(wanted)).argmin() + 1]
+
+
+def _limited(fold: Fold, size: int | None, rng: np.random.Generator) -> Fold:
+    """At most `size` training and validation items together, at 80:20 where both allow it."""
+    if size is None or size >= len(fold.seen):
+        return fold
+    validation = min(ceil(_VALIDATION_SHARE * size), len(fold.validation))
+    train = min(size - validation, len(fold.train))
+    return Fold(
+        np.sort(rng.permutation(fold.train)[:train]),
+        np.sort(rng.permutation(fold.validation)[: size - train]),
+        fold.test,
+    )
+
+
+def deal(
+    among: np.ndarray, counts: np.ndarray, hands: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Each group goes by its commonest class. StratifiedGroupKFold takes seconds for this."""
+    from sklearn.model_selection import StratifiedKFold
+
+    classes = counts[among].argmax(axis=1)
+    if np.bincount(classes).max() < hands:  # Too few to stratify.
+        return np.array_split(rng.permutation(among), hands)
+    splitter = StratifiedKFold(hands, shuffle=True, random_state=rng.integers(2**31))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of a rare class.
+        return [among[hand] for _, hand in splitter.split(among, classes)]
+
+
+def stratified_folds(
+    classes: np.ndarray, groups: np.ndarray, folds: int, seed: int, dealer: Dealer = deal
+) -> list[Fold]:
+    """Each item is tested once. A ninth of what a fold doesn't test is its validation part.
+
+    One fold stands for the first of ten: a 90:10 split.
+    """
+    rng, groups = np.random.default_rng(seed), np.unique(groups, return_inverse=True)[1]
+    counts = np.zeros((groups.max() + 1, classes.max() + 1), int)
+    np.add.at(counts, (groups, classes), 1)
+    every, found = np.arange(len(counts)), []
+    for test in dealer(every, counts, folds if folds > 1 else 10, rng)[:folds]:
+        validation = dealer(rest := np.setdiff1d(every, test), counts, 9, rng)[0]
+        parts = (np.setdiff1d(rest, validation), validation, test)
+        found.append(Fold(*(np.flatnonzero(np.isin(groups, part)) for part in parts)))
+    return found

@@ -1,0 +1,39 @@
+"""What it takes to go on in a folder of tfblm 0.1.0 or 0.2.0."""
+
+from typing import Any
+
+import numpy as np
+
+from tfblm.evaluation.runs import RunRecord
+
+FIRST_RELEASES = ("0.1.0", "0.2.0")
+
+
+def request_of_format_1(record: RunRecord) -> dict[str, Any]:
+    """What a finished folder's study.json would have said. Some of it is only in the result."""
+    result, asked = (
+        record.result,
+        {"study": record.study, "probe_identity": None, **record.settings},
+    )
+    data = dict(record.data)
+    if record.study == "blm-sweep":
+        asked["encoder_identity"] = list(asked.get("encoders", {}).values())
+        asked["views"] = [{"layer": cell.layer, "pooling": cell.pooling} for cell in result.cells]
+    elif record.study == "gender-layers":
+        asked["layers"] = [one.layer for one in result.layers]
+    elif record.study == "gender-transfer":
+        asked |= {"languages": list(result.languages), "links": list(asked.get("dictionaries", ()))}
+    elif record.study == "gender-ablation":
+        data = {file: sha for file, sha in data.items() if file not in asked["vectors"].values()}
+    return asked | {"data": list(data.values())}
+
+
+def deal_of_format_1(
+    among: np.ndarray, counts: np.ndarray, hands: int, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """How their gender searches drew folds. With others, the winner's test nouns would be among
+    those that their trials were chosen on.
+    """
+    deck = rng.permutation(among)
+    deck = deck[np.lexsort((counts[deck].sum(axis=1), counts[deck].argmax(axis=1)))]
+    return [deck[hand::hands] for hand in range(hands)]

@@ -1,0 +1,106 @@
+"""All that decides one fit."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tfblm.evaluation.folds import Fold
+from tfblm.evaluation.scorer import Rows, Scorer
+from tfblm.evaluation.task import Task
+from tfblm.evaluation.transforms import Transform
+from tfblm.evaluation.vectors import Vectors
+from tfblm.io.records import digest
+
+RELEASE = metadata.version("tfblm")
+HELD_OUT = "held-out"
+VALIDATION = ""
+"""The name of the part on which every choice is made. No test set can have it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Items to score: for each fold of the fit, some `rows` of a task, perhaps another one."""
+
+    task: Task
+    vectors: Vectors
+    rows: Rows
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.task.digest, self.vectors.identity, self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Spec:
+    """One fit, and what to score with it.
+
+    Args:
+        system: Its name in the predictions table, such as "rule" or "layer-8".
+        task: The items to fit on.
+        vectors: Their encoder and view.
+        scorer: What is fitted.
+        folds: One fold, or several for a scorer that trains them together.
+        seed: Of the transforms and the scorer.
+        parts: What to score, by the name of the set. They are no part of the key.
+        transforms: Fitted and applied in this order, before the scorer.
+        first_fold: The number of its first fold among the system's, from 0.
+        logs: Where its TensorBoard logs go, within the run folder.
+        weights: Where its model goes, if that is kept.
+        label: What a progress bar or an error calls it.
+        optional: It is a control or a trial. If it fails, the other fits still go on.
+    """
+
+    system: str
+    task: Task
+    vectors: Vectors
+    scorer: Scorer[Any]
+    folds: tuple[Fold, ...]
+    seed: int
+    parts: dict[str, Part]
+    transforms: tuple[Transform[Any], ...] = ()
+    first_fold: int = 0
+    logs: Path | None = None
+    weights: Path | None = None
+    label: str = ""
+    optional: bool = False
+
+    def __post_init__(self) -> None:
+        for fold in self.folds:
+            if np.isin(fold.test, fold.seen).any() or np.isin(fold.validation, fold.train).any():
+                raise ValueError(f"{self.system}: an item is in two parts of one fold")
+        if any(len(part.rows) != len(self.folds) for part in self.parts.values()):
+            raise ValueError(f"{self.system}: a part needs rows for each fold")
+
+    @property
+    def sources(self) -> list[Vectors]:
+        return [self.vectors, *(part.vectors for part in self.parts.values())]
+
+    def within(self, folder: Path) -> "Spec":
+        """The same fit, with its logs and weights in this folder."""
+        logs, weights = (path and folder / path for path in (self.logs, self.weights))
+        return replace(self, logs=logs, weights=weights)
+
+    def labelled(self, study: str) -> "Spec":
+        return replace(self, label=f"{study}: {self.label or self.system}")
+
+    @cached_property
+    def description(self) -> dict[str, object]:
+        """What the key is a hash of, as plain data."""
+        return {
+            "release": RELEASE,
+            "task": self.task.digest,
+            "vectors": self.vectors.identity,
+            "transforms": [{type(one).__name__: one} for one in self.transforms],
+            "scorer": {type(self.scorer).__name__: self.scorer},
+            "folds": digest(self.folds),
+            "seed": self.seed,
+        }
+
+    @cached_property
+    def key(self) -> str:
+        # A fit that was kept without its model has to be made again for it.
+        return digest(self.description, bool(self.weights))[:24]

@@ -1,0 +1,84 @@
+"""The kinds of study that a definition may name."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from tfblm.blm.options import RunOptions
+from tfblm.evaluation.resumable import Resumable, StudyOptions
+from tfblm.gender.variants import variants_for
+from tfblm.io.options import Declared
+from tfblm.results.gender import MEASURES
+from tfblm.studies.ablation import AblationOptions, AblationStudy
+from tfblm.studies.layers import LayersOptions, LayersStudy
+from tfblm.studies.run import RunStudy
+from tfblm.studies.transfer import TransferOptions, TransferStudy
+
+Table = Mapping[str, Any]
+
+_DEEPEST_LAYER = 99
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A study's `options` are a table's keys, but for those `renamed`, and paths are inputs' names.
+
+    From a table, `tested` names what figures may be about, and `exportable` the weights that may
+    be pushed, if those are not the same.
+    """
+
+    study: Callable[[Any], Resumable[Any]]
+    options: type[StudyOptions]
+    measures: tuple[str, ...]
+    tested: Callable[[Table], list[str]]
+    exportable: Callable[[Table], list[str]] | None = None
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def keys(self) -> dict[str, Declared]:
+        declared, names = self.options.declared(), {v: k for k, v in self.renamed.items()}
+        hidden = {*StudyOptions.declared(), *(one.within for one in declared.values())}
+        return {names.get(name, name): one for name, one in declared.items() if name not in hidden}
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        """The keys that name inputs, and their types."""
+        found = {}
+        for name, text in ((name, one.option.text) for name, one in self.keys.items()):
+            if text is Path or Path in get_args(text) or list[Path] in get_args(text):
+                found[name] = dict[str, str] if get_origin(text) is dict else str
+        return found | ({"test": list[str]} if "test" in found else {})
+
+
+KINDS = {
+    "blm": Kind(
+        RunStudy,
+        RunOptions,
+        ("accuracy", "errors"),
+        # If `test` has the training set, its held-out part stands for it.
+        tested=lambda table: list(dict.fromkeys([table["data"], *table.get("test", [])])),
+        # Never a later run, which could only have been chosen for its test score.
+        exportable=lambda table: ["run-1"],
+    ),
+    "gender-transfer": Kind(
+        TransferStudy,
+        TransferOptions,
+        MEASURES,
+        tested=lambda table: [f"{s}:{t}" for s in table["nouns"] for t in table["nouns"]],
+        exportable=lambda table: list(table["nouns"]),
+    ),
+    "gender-layers": Kind(
+        LayersStudy,
+        LayersOptions,
+        MEASURES,
+        tested=lambda table: [f"layer-{n}" for n in range(_DEEPEST_LAYER + 1)],
+        renamed={"nouns": "paths"},
+    ),
+    "gender-ablation": Kind(
+        AblationStudy,
+        AblationOptions,
+        MEASURES,
+        tested=lambda table: list(variants_for(table["language"], table.get("articles"))),
+    ),
+}

@@ -1,0 +1,112 @@
+"""What a pipeline gives. Its folder's run.json has this as `result`, with the study "pipeline"."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tfblm.results.base import Block, Display, Fits, Row, StudyResult, scalars
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Push:
+    """`path` is the exported version, or None if `accuracy` was below `threshold`.
+
+    That is the model's accuracy on its validation part.
+    """
+
+    accuracy: float
+    threshold: float
+    path: Path | None
+
+
+@dataclass(frozen=True)
+class StudyRun:
+    """`run` is an ordinary run folder and `search` a tuner's, both relative to the pipeline's.
+
+    `kind` is that run's study, such as "blm". `varied` has its values from the definition's `each`.
+    `tested` names what it was scored on. For a BLM study those are inputs, in the order of the
+    run's `scores`, so the first is the one that it was trained on.
+    """
+
+    name: str
+    kind: str
+    run: Path
+    varied: dict[str, object]
+    tested: tuple[str, ...]
+    search: Path | None
+    push: Push | None
+
+
+@dataclass(frozen=True)
+class TableCell:
+    """One cell of a table: a `measure`, such as "accuracy", of a `study` `on` something tested."""
+
+    study: str
+    on: str
+    measure: str
+    measured: float
+    std: float | None
+    published: float | None
+    published_std: float | None
+
+
+@dataclass(frozen=True)
+class PipelineResult(StudyResult):
+    """`changes` are the settings that the caller put in place of the definition's.
+
+    `flaws` has, for each set of BLM problems, the leaks and shortcuts that `inspect` found.
+    `steps` counts the fits, each study's summary and each push.
+    """
+
+    name: str
+    title: str
+    note: str
+    changes: dict[str, object]
+    steps: Fits
+    studies: tuple[StudyRun, ...]
+    figures: tuple[TableCell, ...]
+    flaws: dict[str, list[str]]
+
+    def rows(self) -> Iterator[Row]:
+        return map(scalars, self.figures)
+
+    def blocks(self) -> Iterator[Block]:
+        def text(value: float | None, std: float | None) -> str:
+            return (
+                "" if value is None else f"{value:.4f}" + ("" if std is None else f" ({std:.4f})")
+            )
+
+        yield self.title
+        yield Display(
+            ["study", "tested on", "measure", "measured (std)", "published (std)"],
+            [
+                (f.study, f.on, f.measure, text(f.measured, f.std), text(*published))
+                for f in self.figures
+                for published in [(f.published, f.published_std)]
+            ],
+        )
+        if self.note:
+            yield self.note
+        if self.changes:
+            changed = ", ".join(f"{key}={value}" for key, value in self.changes.items())
+            yield f"Not as the definition has it: {changed}."
+        yield from (f"{name}: {flaw}" for name, flaws in self.flaws.items() for flaw in flaws)
+        for study in self.studies:
+            yield f"{study.name}: {self.run / study.run}"
+            if push := study.push:
+                verdict = f"exported to {push.path}" if push.path else "not exported"
+                yield f"  validation {push.accuracy:.3f}, threshold {push.threshold:g}: {verdict}"
+        yield from self.closing()
+
+    def _read(self, *parts: str | Path) -> "pd.DataFrame":
+        """The studies' tables, one below the other, of those that have one."""
+        import pandas as pd
+
+        read, folder = super()._read, vars(self)["_folder"]
+        studies = (s for s in self.studies if folder.joinpath(s.run, *parts).exists())
+        frames = [read(study.run, *parts).assign(study=study.name) for study in studies]
+        return pd.concat(frames or [pd.DataFrame()], ignore_index=True)

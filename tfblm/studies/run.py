@@ -1,0 +1,135 @@
+"""Train a probe on BLM problems, and score it beside its controls."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from tfblm.blm import error_analysis
+from tfblm.blm.experiment import Experiment
+from tfblm.blm.options import CONTROLS, RunOptions
+from tfblm.blm.scores import validated
+from tfblm.encoders.protocol import Encoder
+from tfblm.evaluation.evaluate import Evaluator
+from tfblm.evaluation.folds import Fold
+from tfblm.evaluation.predictions import Predictions
+from tfblm.evaluation.runs import RunRecord
+from tfblm.evaluation.scorer import Training
+from tfblm.evaluation.scores import option_scores
+from tfblm.evaluation.spec import HELD_OUT, Spec
+from tfblm.evaluation.study import Study
+from tfblm.io.options import takes
+from tfblm.io.tables import write_table
+from tfblm.results.blm import RunResult
+
+
+@takes(RunOptions)
+def run(options: RunOptions) -> RunResult:
+    """Train a probe on Blackbird Language Matrices, and score it.
+
+    In Python, data may be a DataFrame or a list of dicts, `encoder` a function from a list of
+    strings to an array, `probe` a function from a `Design` to a Keras model, and `controls` names.
+
+    Example:
+        >>> result = tfblm.run("problems.csv", probe="rule", controls="analogy")
+        >>> result.to_frame()[["system", "accuracy"]]
+    """
+    study = RunStudy(options)
+    return study.run(options, options.probe if isinstance(options.probe, str) else "custom")
+
+
+class RunStudy(Study[RunResult]):
+    """A search hands its winner the `given` experiment, encoder, folds and what they hold out."""
+
+    kind = "blm"
+    mixes_releases = True
+
+    def __init__(
+        self, options: RunOptions, given: tuple[Experiment, Encoder, list[Fold], str] | None = None
+    ) -> None:
+        if not given:
+            experiment = Experiment(options)
+            folds, held_out = experiment.folds(options.train_size)
+            given = experiment, experiment.encoder(options.encoder), folds, held_out
+        self.options, (self.experiment, self.encoder, self.folds, self.held_out) = options, given
+        self.checksums, self.built_in = self.experiment.checksums, self.experiment.built_in
+        self.views = self.experiment.views(self.encoder, options.layer, options.pooling)
+        self.scorer = self.experiment.scorer(self.encoder.width, len(self.views), options)
+        self.settings = self.experiment.settings(options, self.scorer) | {
+            "controls": options.control or options.controls,
+            "design": self.scorer.design,
+            "views": self.views,
+            "encoder": self.encoder.name,
+            "encoder_identity": self.encoder.identity,
+        }
+        del self.settings["control"]
+
+    def extend(self, finished: RunRecord) -> bool:
+        return add_controls(self.settings, finished)
+
+    def adopt(self, earlier: RunResult, evaluator: Evaluator) -> None:
+        """Its weights are scored again, and its controls' figures are kept."""
+        for spec, epoch in zip(self.specs, earlier.best_epochs, strict=False):
+            training = Training(earlier.parameters, (earlier.seconds_per_epoch,), epoch)
+            evaluator.store.adopt(spec, training)
+
+    def make_specs(self) -> Iterator[Spec]:
+        how = (self.folds, self.encoder, self.views, self.scorer, Path("logs"))
+        runs = [
+            replace(spec, weights=Path("weights", f"run-{spec.first_fold + 1}.keras"))
+            for spec in self.experiment.specs("Probe", *how)
+        ]
+        yield replace(runs[0], scorer=replace(self.scorer, illustrated=True))
+        yield from runs[1:]
+        for name in _named(self.settings["controls"]):
+            if not (self.inherited and name in self.inherited.scores[0].controls):
+                yield from self.experiment.control(name, runs)
+
+    def labels(self, spec: Spec, name: str) -> Mapping[str, object]:
+        return ({"control": spec.system} if spec.optional else {}) | {"set": name}
+
+    def summarise(self, predictions: Predictions, folder: Path) -> RunResult:
+        experiment, runs = self.experiment, self.specs[: len(self.folds)]
+        probe, *controls = predictions.training
+        found, fits = (
+            validated(predictions, runs, self.options.seed, controls),
+            predictions.training[probe],
+        )
+        scores = found.scores
+        if self.inherited:
+            pairs = zip(scores, self.inherited.scores, strict=True)
+            scores = tuple(replace(new, controls=old.controls | new.controls) for new, old in pairs)
+        tasks = {HELD_OUT: experiment.task} | experiment.tests
+        largest = (
+            error_analysis.largest_errors(name, task.problems, frame["item"], option_scores(frame))
+            for name, task in tasks.items()
+            for frame in [predictions.of(probe, name)]
+        )
+        rows = (row for own in largest for row in own)
+        write_table(folder / error_analysis.FILE, error_analysis.COLUMNS, rows)
+        return RunResult(
+            run=folder,
+            probe=experiment.name,
+            parameters=fits[0].parameters,
+            seconds_per_epoch=median(seconds for fit in fits for seconds in fit.seconds),
+            split="given" if self.held_out == "given" else self.options.split,
+            held_out=self.held_out,
+            train_size=len(self.folds[0].seen),
+            merged_candidates=sum(int(task.problems.merged.sum()) for task in tasks.values()),
+            best_epochs=tuple(fit.best_epoch for fit in fits),
+            scores=scores,
+            validation={f"run-{n}": value for n, value in enumerate(found.validation_runs, 1)},
+        )
+
+
+def add_controls(settings: dict[str, Any], finished: RunRecord) -> bool:
+    """Add a folder's controls to those that are asked for. Says whether any of these is new."""
+    had, asked = _named(finished.settings["controls"]), _named(settings["controls"])
+    if had and settings["controls"] is not True:
+        settings["controls"] = tuple(name for name in CONTROLS if name in (*had, *asked))
+    return not set(asked) <= set(had)
+
+
+def _named(controls: Any) -> tuple[str, ...]:
+    return CONTROLS if controls is True else tuple(controls or ())
