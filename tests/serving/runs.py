@@ -14,6 +14,8 @@ def briefly(folder):
     compile_ = keras.Model.compile
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFBLM_CACHE", str(folder / "cache"))
+        # Trainers are kept for the process, so these must neither find others nor stay behind.
+        patch.setattr("tfblm.training.trainer._compiled", {})
         patch.setattr(
             keras.Model,
             "compile",
