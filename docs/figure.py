@@ -4,6 +4,7 @@ A run with a `--test` set counts as one on mixed families. docs/results.md lists
 """
 
 import io
+import json
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -12,7 +13,6 @@ from statistics import mean
 from matplotlib.figure import Figure
 from PIL import Image
 
-from tfblm.evaluation.runs import read_run
 from tfblm.report import plots
 
 TESTS = {
@@ -31,7 +31,7 @@ def read_scores(folders: list[str]) -> tuple[dict[tuple[str, str], list[float]],
     """Each run's accuracy by test and system, and chance."""
     found = defaultdict(list)
     for folder in folders:
-        result = read_run(folder)["result"]
+        result = json.loads(Path(folder, "run.json").read_text("utf-8"))["result"]
         *others, score = result["scores"]
         test = "mixed" if others else result["split"]
         found[test, result["probe"]] += score["runs"]

@@ -10,20 +10,17 @@ import tfblm
 from benchmarks.features import FEATURES
 from benchmarks.inputs import SIZES
 from benchmarks.processes import measure, python
-from tfblm.cli.main import app
+from tfblm.cli.main import COMMANDS, make_app
 
 NUMBERS = vars(SIZES["small"])
 
 
-def leaves(command, path=()):
-    if not hasattr(command, "commands"):
-        return {path: command}
-    return {k: v for n, c in command.commands.items() for k, v in leaves(c, (*path, n)).items()}
-
-
 def test_every_command_is_timed_with_options_that_it_has():
     lines = [shlex.split(feature.command.format(**NUMBERS)) for feature in FEATURES.values()]
-    for path, command in leaves(typer.main.get_command(app)).items():
+    for path in map(tuple, map(str.split, COMMANDS)):
+        command = typer.main.get_command(make_app(list(path)))
+        for name in path:
+            command = command.commands[name]
         own = [words[len(path) :] for words in lines if tuple(words[: len(path)]) == path]
         assert own, path
         for words in own:

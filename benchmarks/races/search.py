@@ -16,7 +16,7 @@ def main() -> None:
     cost = measure(tfblm(f"tune problems.csv --encoder vectors.npz {space} --json"))
     result = json.loads(cost.output)
     trials = EPOCHS * sum(trial["seconds_per_epoch"] for trial in result["history"])
-    winner = EPOCHS * read_run(result["winner"])["result"]["seconds_per_epoch"]
+    winner = EPOCHS * read_run(result["winner"]).result.seconds_per_epoch
     print_row("Trials", "Whole search", "Bare trials", "Bare winner", "Ratio", header=True)
     ratio = cost.seconds / (trials + winner)
     print_row(result["trials"], cost, f"{trials:.0f} s", f"{winner:.0f} s", f"{ratio:.2f}")

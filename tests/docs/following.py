@@ -17,12 +17,12 @@ from tests.docs.pages import PAGES, blocks
 from tests.docs.stand_ins import WIDTH
 from tfblm.backend import tensorflow
 from tfblm.blm.generator.sampling import draw
-from tfblm.blm.settings import Settings
+from tfblm.blm.options import BlmOptions
 from tfblm.cli.main import main
-from tfblm.gender.settings import ProbeSettings
+from tfblm.gender.options import ProbeSettings
 from tfblm.probes import design
 from tfblm.training.trainer import Trainer
-from tfblm.tuning.search import search
+from tfblm.tuning.space import SearchOptions
 
 # Loaded now, so that the patches below reach every module.
 for _name in tfblm.__all__:
@@ -63,14 +63,11 @@ def _shrink(patch, runs):
     patch.setattr(socket.socket, "connect", lambda *_: pytest.fail("an example opened a socket"))
     for name in ("fit", "predict"):
         patch.setattr(Trainer, name, _uncompiled()(getattr(Trainer, name)))
-    _cap(patch, Settings, epochs=1, runs=runs)
+    _cap(patch, BlmOptions, epochs=1, runs=runs)
+    _cap(patch, SearchOptions, trials=2)
     _cap(patch, ProbeSettings, epochs=1)
     _replace(patch, draw, lambda cells, problems, random: draw(cells, min(problems, 60), random))
 
-    def short_search(label, study, conclude, result, tuner, trials, out):
-        return search(label, study, conclude, result, tuner, min(trials or 2, 2), out)
-
-    _replace(patch, search, short_search)
     few_subwords = functools.partial(gensim.models.FastText, bucket=1000)
     patch.setattr(gensim.models, "FastText", few_subwords)
 
@@ -96,7 +93,8 @@ def _uncompiled():
 
 
 def _cap(patch, settings, **limits):
-    check = settings.__post_init__
+    def check(self):
+        super(settings, self).__post_init__()
 
     def capped(self):
         check(self)

@@ -12,15 +12,15 @@ import typer
 
 import tfblm
 from tests.docs.pages import PAGES, ROOT, blocks, inline, tokens
-from tfblm.cli.main import app
+from tfblm.cli.main import make_app
+from tfblm.results.base import Result, StudyResult
 
-COMMANDS = typer.main.get_command(app)
 each_page = pytest.mark.parametrize("page", PAGES.values(), ids=PAGES)
 
 
 def command_of(words):
     """The subcommand that these words start with, and the rest of them."""
-    command = COMMANDS
+    command = typer.main.get_command(make_app(words))
     while hasattr(command, "commands") and words and not words[0].startswith("-"):
         command, words = command.commands[words[0]], words[1:]
     return command, words
@@ -87,12 +87,26 @@ def reference(name):
     public = getattr(tfblm, name)
     signature = inspect.signature(public)
     bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    if hasattr(public, "options"):
+        bare = [p for p in bare if p.kind is not p.KEYWORD_ONLY]
+        bare.append(inspect.Parameter("options", inspect.Parameter.VAR_KEYWORD))
     entry = f"`{name}{inspect.Signature(bare)}`".replace("'", '"')
     if inspect.isclass(public):
         return entry
     result = typing.get_type_hints(public)["return"]
-    assert result.__dataclass_params__.frozen
-    return f"{entry} → " + ", ".join(f"`{field.name}`" for field in dataclasses.fields(result))
+    result = next(iter(typing.get_args(result)), result)
+    assert result.__dataclass_params__.frozen and issubclass(result, Result)
+    shared = StudyResult.__dataclass_fields__ if issubclass(result, StudyResult) else ()
+    own = (field.name for field in dataclasses.fields(result) if field.name not in shared)
+    return f"{entry} → " + ", ".join(f"`{name}`" for name in own)
+
+
+@pytest.mark.parametrize("name", tfblm.__all__)
+def test_a_public_docstring_has_every_argument_and_an_example(name):
+    public = getattr(tfblm, name)
+    text = inspect.getdoc(public).partition("Args:")[2]
+    described = set(re.findall(r"^    \*?(\w+): ", text, re.MULTILINE))
+    assert described >= set(inspect.signature(public).parameters) and ">>> " in text
 
 
 def test_the_api_page_has_every_public_name_as_it_is():

@@ -9,7 +9,7 @@ from typing import Annotated
 from annotated_types import Ge
 
 from tfblm.errors import InputError
-from tfblm.io.options import Option, Options
+from tfblm.io.options import Option, Options, several
 
 KERNEL = 15
 DIRECTIONS = 16
@@ -35,7 +35,7 @@ class ProbeOptions(Options):
 
 @dataclass(frozen=True)
 class Design(ProbeOptions):
-    """What a probe is built from: the sizes below, and the `ProbeOptions`.
+    """What a probe is built from: its sizes, and the `ProbeOptions`.
 
     Args:
         sentences: How many vectors the context has.
@@ -44,6 +44,9 @@ class Design(ProbeOptions):
         kernel: The extent of a grid convolution along rows and columns.
         alpha: The weight of a dual VAE's reconstruction.
         views: How many layers or poolings are joined. It is 1 for a probe of your own.
+        latent: The size of a VAE's latent.
+        loss: "authors" or "printed".
+        beta: The weight of the KL term.
 
     Example:
         >>> def linear(design: Design) -> keras.Model:
@@ -89,7 +92,7 @@ def grid_name(grid: Grid) -> str:
 
 def parse_grid(given: str | Sequence[int]) -> Grid:
     """From "48x16" or (48, 16)."""
-    text = "x".join(map(str, given)) if isinstance(given, tuple | list) else str(given)
+    text = "x".join(map(str, several(given)))
     if not (match := re.fullmatch(r"\s*(\d{1,9})\s*[xX×]\s*(\d{1,9})\s*", text)):
         raise InputError(f"a grid is rows by columns, such as 48x16, not {given!r}")
     return int(match[1]), int(match[2])
