@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.blm.controls import Analogy, ContextWithheld
-from tfblm.blm.options import BlmOptions
+from tfblm.blm.options import BlmOptions, ViewOptions
 from tfblm.blm.readers import read_problems
 from tfblm.blm.scorer import BlmProbe
 from tfblm.blm.splits import make_splits
@@ -22,7 +22,8 @@ from tfblm.errors import InputError
 from tfblm.evaluation.folder import BUILT_IN
 from tfblm.evaluation.folds import Fold
 from tfblm.evaluation.spec import HELD_OUT, VALIDATION, Part, Spec
-from tfblm.evaluation.transforms import PermutedDimensions, RandomAnswers, Transform
+from tfblm.evaluation.spelling import SpellingVectors
+from tfblm.evaluation.transforms import PermutedDimensions, RandomAnswers
 from tfblm.evaluation.vectors import SentenceVectors
 from tfblm.io.records import digest
 from tfblm.io.sources import as_sources, labelled, source_name
@@ -185,34 +186,50 @@ class Experiment:
             self._vectors[task, encoder, views] = SentenceVectors(task, texts, encoder, views)
         return self._vectors[task, encoder, views]
 
+    def unfit(self, control: str, encoder: Encoder) -> str | None:
+        """Why this control can't apply, if it can't."""
+        if control == "analogy" and self.task.problems.context.shape[1] < 3:
+            return "it needs three context sentences"
+        if control == "permuted-dimensions" and not self.probe.reads_order:
+            return f"{self.name} has no grid, and any order of the dimensions is the same to it"
+        if control == "untrained-encoder" and not encoder.untrained(self.options.seed):
+            return f"tfblm can't give {encoder.name} random weights"
+        return None
+
+    def ignored(self, options: BlmOptions, held_out: str, encoder: Encoder) -> dict[str, str]:
+        """The options that were given and can't apply, each with the reason."""
+        defaults, found = BlmOptions.declared(), {}
+        for name in sorted(self.probe.ignores):
+            if getattr(options, name) != defaults[name].field.default:
+                found[name] = f"{self.name} has none"
+        if options.split == "random" and held_out == "given":
+            found["split"] = "the data has its own test part, so only validation is cut at random"
+        if encoder.pools_itself and isinstance(options, ViewOptions) and options.pooling:
+            found["pooling"] = f"{encoder.name} pools for itself"
+        return found
+
     def control(self, name: str, specs: Sequence[Spec]) -> Iterator[Spec]:
-        """The control of this `name` for each of a probe's runs, if the data and encoder allow."""
-        seed, vectors = self.options.seed, specs[0].vectors
-        assert isinstance(vectors, SentenceVectors)
-        changes: dict[str, Any] = {}
-        projection = specs[0].transforms
-        transforms: dict[str, tuple[Transform[Any], ...]] = {
+        """The control of this `name` for each of a probe's runs."""
+        seed, own, projection = self.options.seed, specs[0].vectors, specs[0].transforms
+        assert isinstance(own, SentenceVectors)
+        changes: dict[str, Any] = {
+            "analogy": {"scorer": Analogy(), "transforms": ()},
             # A projection made without the context would be poor, and the control too easy to beat.
-            "context-withheld": (*projection, ContextWithheld()),
-            "shuffled-labels": (RandomAnswers(seed), *projection),
-            "permuted-dimensions": (PermutedDimensions(vectors.encoder.width, seed), *projection),
+            "context-withheld": {"transforms": (*projection, ContextWithheld())},
+            "shuffled-labels": {"transforms": (RandomAnswers(seed), *projection)},
+            "permuted-dimensions": {"transforms": (PermutedDimensions(own.encoder.width, seed), *projection)},
         }
-        encoder: Encoder | None = vectors.encoder
-        if name in transforms:
-            changes = {"transforms": transforms[name]}
-        elif name == "analogy":
-            changes = {"scorer": Analogy(), "transforms": ()}
-        else:
-            encoder = vectors.encoder.untrained(seed)
-        if not encoder or (name == "analogy" and self.task.problems.context.shape[1] < 3):
-            return
-        tables: dict[Any, Any] = {t: self.vectors(t, encoder, vectors.views) for t in self._needed}
+        encoder = (name == "untrained-encoder" and own.encoder.untrained(seed)) or own.encoder
+        tables: dict[Any, Any] = {t: self.vectors(t, encoder, own.views) for t in self._needed}
+        if name == "spelling":
+            width = encoder.width * len(own.views)
+            tables = {task: SpellingVectors(one.sentences, width) for task, one in tables.items()}
         for spec in specs:
             tested = {key: part for key, part in spec.parts.items() if key != VALIDATION}
             parts = {key: replace(part, vectors=tables[part.task]) for key, part in tested.items()}
             label = f"Control {name}, run {spec.first_fold + 1} of {len(specs)}"
-            unkept = replace(spec, logs=None, weights=None, optional=True, label=label, **changes)
-            yield replace(unkept, system=name, vectors=tables[self.task], parts=parts)
+            unkept = replace(spec, logs=None, weights=None, optional=True, **changes.get(name, {}))
+            yield replace(unkept, system=name, label=label, vectors=tables[self.task], parts=parts)
 
 
 def _read(source: Any, label: str) -> NamedTask:

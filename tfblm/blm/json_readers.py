@@ -45,7 +45,7 @@ def read_objects(source: Readable) -> Iterator[Record]:
             for i, option in enumerate(options)
         ]
         context = item.input.strip().removesuffix("</s>").split("</s>")
-        yield Record(path, line, context, options, right, [""] * len(options))
+        yield Record(path, line, context, options, right, [""] * len(options), first=0)
 
 
 def _objects(source: Readable) -> Iterator[tuple[int, object]]:

@@ -22,6 +22,7 @@ CONTROLS = (
     "shuffled-labels",
     "permuted-dimensions",
     "untrained-encoder",
+    "spelling",
 )
 
 
@@ -89,7 +90,7 @@ class ViewOptions(BlmOptions):
 class RunOptions(ViewOptions):
     controls: Annotated[
         bool | str | Sequence[str],
-        Option("Also run five controls on the same splits.", convert=_controls, text=bool),
+        Option("Also run six controls on the same splits.", convert=_controls, text=bool),
     ] = False
     control: Annotated[
         str | Sequence[str] | None,

@@ -20,7 +20,10 @@ PADDING = -1
 
 @dataclass(slots=True)  # Not frozen, which would make each four times as slow to build.
 class Record:
-    """One problem as its file has it. `line` is None in JSON arrays, where `number` places it."""
+    """One problem as its file has it. `line` is None in JSON arrays, where `number` places it.
+
+    `first` is the number by which the file knows its first candidate, as in the column Answer_1.
+    """
 
     path: Path
     line: int | None
@@ -33,6 +36,7 @@ class Record:
     number: int = 0
     context_templates: Sequence[str] = ()
     templates: Sequence[str] = ()
+    first: int = 1
 
     def error(self, message: str) -> InputError:
         place = "" if self.line else f"problem {self.number}: "

@@ -42,9 +42,12 @@ def read_rows(source: Readable, marked: bool) -> Iterator[Record]:
         )
     family, split = (columns.index(c) if c in columns else None for c in ("family", "split"))
     context_templates, templates = (_templates_of(role, columns) for role in ("sent", "answer"))
+    first = None
     for line, cells in table.rows:
         cells.append("")  # At -1, for any template that has no column.
         layout = layout or _by_content(columns, cells, path, line)
+        if first is None:
+            first = int(columns[layout.candidates[0]].strip("answer_"))
         candidates = [cells[i] for i in layout.candidates]
         values = [cells[i] for i in layout.values] or [""] * len(candidates)
         labels = [cells[i] for i in layout.labels] or [""] * len(candidates)
@@ -64,6 +67,7 @@ def read_rows(source: Readable, marked: bool) -> Iterator[Record]:
             part="" if split is None else part_named(cells[split], path, line),
             context_templates=[cells[i] for i in context_templates],
             templates=[cells[i] for i in templates],
+            first=first,
         )
 
 

@@ -15,6 +15,7 @@ from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.pooling import average
 from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View
 from tfblm.encoders.transformer import PRECISIONS
+from tfblm.encoders.unknown import require_readable
 from tfblm.errors import InputError, first_line, require_choice
 
 if TYPE_CHECKING:
@@ -73,6 +74,7 @@ class TorchTransformer(SentenceEncoder):
             if not 0 < len(tokens) <= limit:
                 problem = f"has {len(tokens)} tokens, and the model takes 1 to {limit}"
                 raise TextError(sentences[row], problem)
+            require_readable(tokenizer, sentences[row], tokens)
             by_length[len(tokens)].append(row)
 
         def batches() -> Iterator[Batch]:

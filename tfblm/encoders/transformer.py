@@ -16,6 +16,7 @@ import numpy as np
 from tfblm.encoders.checkpoint import Checkpoint, Untrained
 from tfblm.encoders.pooling import average, reads_only_first
 from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View, Word, WordEncoder
+from tfblm.encoders.unknown import require_readable
 from tfblm.errors import require_choice
 
 if TYPE_CHECKING:
@@ -110,6 +111,7 @@ class Transformer(SentenceEncoder, WordEncoder):
             for text, row in zip(chunk, part["input_ids"], strict=True):
                 if len(row) > limit:
                     raise TextError(text, f"has {len(row)} tokens, and the model takes {limit}")
+                require_readable(tokenizer, text, row)
             yield part
 
     def _run(

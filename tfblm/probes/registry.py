@@ -36,6 +36,18 @@ class Probe:
         unread = set() if self.options.get("grids") else {"grid", "kernel"}
         return unread if self.builder == "published:vae" else unread | {"latent", "beta"}
 
+    @property
+    def ignores(self) -> set[str]:
+        """The settings that it is known not to read."""
+        if not str(self.builder).startswith(("published:", "rule:")):
+            return set()
+        return self.unread | ({"loss"} if self.projects else set())
+
+    @property
+    def reads_order(self) -> bool:
+        """Whether the order of a vector's dimensions may matter to it."""
+        return self.builder not in ("published:ffnn", "rule:rule")
+
     def build(self, design: Design) -> Any:
         return self.function(design, **self.options)
 

@@ -18,11 +18,15 @@ from tfblm.serving.solutions import Solution, solve_problems
 
 @dataclass(frozen=True)
 class Predicted(Result):
-    """`model` is the version that answered. `classes` orders a gender probe's scores."""
+    """`model` is the version that answered. `classes` orders a gender probe's scores.
+
+    `accuracy` is over the problems whose right answer the file gives, if there are any.
+    """
 
     model: str
     predictions: Sequence[Solution] | Sequence[GenderPrediction]
     classes: tuple[str, ...]
+    accuracy: float | None = None
 
     def rows(self) -> Iterator[Row]:
         """A row for each prediction. `score` is that of its choice, if it has one."""
@@ -39,7 +43,19 @@ class Predicted(Result):
             else:
                 place = f"{found.file.name}:{found.line}"
                 tie = f"\t(a tie of {found.tied})" if found.tied > 1 else ""
-                yield f"{place}\tanswer {found.choice + 1}\t{found.text}{tie}"
+                yield f"{place}\tanswer {found.number}\t{found.text}{tie}"
+        count, marked = len(self.predictions), _credits(self.predictions)
+        if self.accuracy is None:
+            yield f"These are the answers of {self.model} for {count:,} items, with no key to mark them by."
+        else:
+            yield (
+                f"The accuracy is {self.accuracy:.3f} on the {len(marked):,} problems that have an answer, "
+                "which may include some that the probe was trained on."
+            )
+
+
+def _credits(predictions: Sequence[Solution] | Sequence[GenderPrediction]) -> list[float]:
+    return [p.credit for p in predictions if isinstance(p, Solution) and p.credit is not None]
 
 
 @checks_keywords
@@ -65,4 +81,5 @@ def predict(
         found = solve_problems(opened, cast(Data, data), encoder)
     else:
         found = classify_words(opened, data, encoder)
-    return Predicted(opened.place, found, opened.manifest.classes)
+    accuracy = float(np.mean(marked)) if (marked := _credits(found)) else None
+    return Predicted(opened.place, found, opened.manifest.classes, accuracy)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from tfblm.blm.readers import problem_sources, read_records
 from tfblm.encoders.protocol import EncoderLike, TextError
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
+from tfblm.evaluation.scores import picks
 from tfblm.io.progress import progress
 from tfblm.io.sources import Data, Readable, naming_rows
 from tfblm.io.text import normalise
@@ -28,6 +30,8 @@ class Solution:
     """`choice` counts the file's candidates from 0, and `scores` has one for each, repeats too.
 
     `tied` different sentences share the best score. `latent` is empty for a probe without one.
+    `number` is the choice as the file counts it, 3 for Answer_3. If the file says which is right,
+    `credit` is that one's share of the best score.
     """
 
     file: Path
@@ -37,6 +41,8 @@ class Solution:
     scores: list[float]
     tied: int
     latent: list[float]
+    number: int
+    credit: float | None
 
 
 def solve_problems(
@@ -51,7 +57,7 @@ def _solve(
     model: Local | Remote, sources: Sequence[Readable], encoder: EncoderLike | None
 ) -> list[Solution]:
     records = list(read_records(sources, marked=False))
-    # Whatever the file says is right is not looked at.
+    # The model never sees what the file says is right.
     problems = from_records(replace(record, right=[True]) for record in records)
     if (found := problems.context.shape[1]) != (wanted := model.manifest.sentences):
         raise records[0].error(f"{found} context sentences, where the model takes {wanted}")
@@ -63,19 +69,24 @@ def _solve(
         for rows, sent in _batches(problems, size):
             inputs = {"context": table[problems.context[rows]], "candidates": table[sent]}
             outputs = model.call(signature, inputs)
+            with np.errstate(invalid="ignore"):
+                shares = picks(outputs["scores"])
             for i, row in enumerate(rows):
                 if not outputs["tied"][i]:
                     raise records[row].error("the model's scores are not numbers")
                 texts = [problems.sentences[sentence] for sentence in sent[i]]
                 places = [texts.index(spelled(text)) for text in records[row].candidates]
+                choice, right = places.index(outputs["choice"][i]), list(compress(places, records[row].right))
                 solutions[row] = Solution(
                     file=problems.file[row],
                     line=int(problems.line[row]),
-                    choice=places.index(outputs["choice"][i]),
+                    choice=choice,
                     text=texts[outputs["choice"][i]],
                     scores=outputs["scores"][i, places].tolist(),
                     tied=int(outputs["tied"][i]),
                     latent=outputs["latent"][i].tolist() if "latent" in outputs else [],
+                    number=records[row].first + choice,
+                    credit=float(shares[i, list(set(right))].sum()) if right else None,
                 )
             advance(len(rows))
     return [solutions[row] for row in range(len(problems))]
