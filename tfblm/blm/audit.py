@@ -12,8 +12,8 @@ from tfblm.blm.families import find_families
 from tfblm.blm.problems import Problems
 from tfblm.blm.readers import read_problems
 from tfblm.blm.splits import make_splits, overlap
-from tfblm.errors import checks_keywords
 from tfblm.evaluation.scores import credit
+from tfblm.io.options import checks_arguments
 from tfblm.io.sources import Data
 from tfblm.results.base import Block, Display, Result
 
@@ -58,7 +58,7 @@ class Audit(Result):
         )
 
 
-@checks_keywords
+@checks_arguments
 def inspect(data: Data) -> Audit:
     """Count a set's problems and families, and look for leaks and shortcuts, with no model.
 

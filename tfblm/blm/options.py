@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -30,6 +31,11 @@ def _probe(probe: Any) -> object:
         raise InputError("probe takes a function that builds a new model, and not the model")
     if not callable(probe):
         require_choice("probe", str(probe), PROBES)
+        return probe
+    try:
+        signature(probe).bind(None)
+    except TypeError:
+        raise InputError("a probe's function takes one argument, a tfblm.Design") from None
     return probe
 
 

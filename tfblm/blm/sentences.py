@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfblm.blm.readers import read_problems
-from tfblm.errors import InputError, checks_keywords
+from tfblm.errors import InputError
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.sources import Data
 from tfblm.io.writing import atomic, require_new
 from tfblm.results.base import Block, Result
@@ -21,7 +22,7 @@ class Listed(Result):
         yield f"{self.sentences:,} sentences: {self.path}"
 
 
-@checks_keywords
+@checks_arguments
 def list_sentences(*data: Data, out: PathLike, overwrite: bool = False) -> Listed:
     """Write each distinct sentence of some problems, normalised, in order of appearance.
 

@@ -13,8 +13,9 @@ import numpy as np
 from tfblm.encoders.protocol import EncoderLike, TextError
 from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, view_of
 from tfblm.encoders.store import embed_sentences
-from tfblm.errors import InputError, checks_keywords
+from tfblm.errors import InputError
 from tfblm.io.files import PathLike, read_lines
+from tfblm.io.options import checks_arguments
 from tfblm.io.text import normalise
 from tfblm.io.writing import atomic, require_new
 from tfblm.results.base import Block, Result
@@ -66,7 +67,7 @@ def embed(
     precision: str = ...,
     overwrite: bool = ...,
 ) -> np.ndarray: ...
-@checks_keywords
+@checks_arguments
 def embed(
     text: PathLike | Strings,
     out: PathLike | None = None,

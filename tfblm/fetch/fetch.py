@@ -10,11 +10,12 @@ from pathlib import Path
 from filelock import FileLock
 from rapidfuzz import process
 
-from tfblm.errors import InputError, checks_keywords
+from tfblm.errors import InputError
 from tfblm.fetch.archives import ARCHIVES, unpack
 from tfblm.fetch.catalogue import CatalogueEntry, read_catalogue
 from tfblm.fetch.download import DownloadError, download
 from tfblm.io.files import PathLike, cache_folder
+from tfblm.io.options import checks_arguments
 from tfblm.io.records import read_record, write_record
 from tfblm.io.writing import atomic, refuse_outside_links
 from tfblm.results.base import Block, Result
@@ -38,7 +39,7 @@ class Fetched(Result):
         yield str(self.path)
 
 
-@checks_keywords
+@checks_arguments
 def fetch_source(
     name: str, to: PathLike | None = None, catalogue: PathLike | None = None
 ) -> Fetched:

@@ -10,12 +10,13 @@ from functools import lru_cache
 from itertools import chain, compress
 from pathlib import Path
 
-from tfblm.errors import InputError, checks_keywords
+from tfblm.errors import InputError
 from tfblm.gender import treebank
 from tfblm.gender.pairs import read_pairs
 from tfblm.gender.treebank import Occurrence
 from tfblm.io import tables
 from tfblm.io.files import find_files, format_of
+from tfblm.io.options import checks_arguments
 from tfblm.io.sources import Readable, Sources, as_readables, checksummed, expand_folders, path_of
 from tfblm.io.text import normalise
 from tfblm.results.base import Block, Result, Row
@@ -84,7 +85,7 @@ class Nouns(Result):
         return self.summary().blocks()
 
 
-@checks_keywords
+@checks_arguments
 def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = None) -> Nouns:
     """Read one language's nouns, and keep each lemma that has exactly one gender.
 

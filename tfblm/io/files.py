@@ -8,7 +8,7 @@ import os
 import re
 import tomllib
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
@@ -22,7 +22,6 @@ from xopen import xopen
 from tfblm.errors import InputError
 
 PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 2**20
@@ -43,10 +42,6 @@ _MIXED = "mixes encodings, or is in an unknown one; save all of it as UTF-8"
 
 def cache_folder() -> Path:
     return Path(os.environ.get("TFBLM_CACHE") or platformdirs.user_cache_dir("tfblm")).expanduser()
-
-
-def as_paths(paths: Paths) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def unpacked_name(path: Path) -> str:

@@ -4,15 +4,27 @@ import inspect
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import MISSING, Field, dataclass, fields
 from functools import cache, wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_origin, get_type_hints
+from os import PathLike
+from types import NoneType, UnionType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    ParamSpec,
+    Self,
+    TypeVar,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
-from tfblm.errors import InputError, require_choice
+from tfblm.errors import InputError, checks_keywords, require_choice
 
 P = ParamSpec("P")
 R = TypeVar("R")
 OptionsT = TypeVar("OptionsT", bound="Options")
 
 _BOUNDS = {"greater_than_equal": "at least", "greater_than": "above", "less_than_equal": "at most"}
+_PLAIN = {int, bool, str, PathLike, Mapping, NoneType}
 
 
 @dataclass(frozen=True)
@@ -61,7 +73,10 @@ class Declared:
         if value is None and self.field.default is None:
             return None
         if self.option.convert:
-            return self.option.convert(value)
+            try:
+                return self.option.convert(_unwrapped(value))
+            except TypeError:
+                raise InputError(f"{name} can't be {value!r:.80}") from None
         if get_origin(self.option.text) is list:
             value = several(value)
         if self.option.choices is not None:
@@ -83,7 +98,7 @@ class Declared:
 def _adapter(declared: Declared) -> Any:
     from pydantic import TypeAdapter
 
-    return TypeAdapter(declared.hint)
+    return TypeAdapter(declared.hint, config={"allow_inf_nan": False})
 
 
 @dataclass(frozen=True)
@@ -151,9 +166,10 @@ def takes(options: Callable[P, OptionsT]) -> Callable[[Callable[[OptionsT], R]],
         def call(*values: P.args, **keywords: P.kwargs) -> R:
             if len(values) > len(positional):
                 raise InputError(f"only {', '.join(positional)} may be given without a name")
-            return function(
-                kind.of(dict(**dict(zip(positional, values, strict=False)), **keywords))
-            )
+            given = dict(zip(positional, values, strict=False))
+            for name in given.keys() & keywords.keys():
+                raise InputError(f"{name} is given twice")
+            return function(kind.of(given | keywords))
 
         gives = get_type_hints(function)["return"]
         lines = (f"    {p.name}: {own[p.name].option.help}\n" for p in parameters)
@@ -165,6 +181,39 @@ def takes(options: Callable[P, OptionsT]) -> Callable[[Callable[[OptionsT], R]],
         return call
 
     return decorate
+
+
+def checks_arguments(function: Callable[P, R]) -> Callable[P, R]:
+    """For a function with no `Options`. Data and encoders are left to their readers to check."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def checked(*values: P.args, **keywords: P.kwargs) -> R:
+        try:
+            bound = signature.bind(*values, **keywords)
+        except TypeError as error:
+            raise InputError(str(error)) from None
+        for name, value in bound.arguments.items():
+            hint = signature.parameters[name].annotation
+            kinds = [
+                get_origin(k) or k
+                for k in (get_args(hint) if isinstance(hint, UnionType) else [hint])
+            ]
+            if _PLAIN.issuperset(kinds):
+                bound.arguments[name] = value = _unwrapped(value)
+                if not isinstance(value, tuple(kinds)):
+                    wanted = " or ".join(k.__name__ for k in kinds).replace("NoneType", "None")
+                    raise InputError(
+                        f"{name.replace('_', ' ')} must be {wanted}, not {value!r:.80}"
+                    )
+        return function(*bound.args, **bound.kwargs)
+
+    return checks_keywords(checked)
+
+
+def _unwrapped(value: Any) -> object:
+    """A NumPy scalar, as Python's own."""
+    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def several(value: Any) -> tuple[Any, ...]:

@@ -5,6 +5,8 @@ too. So a probe is known by the model that it builds: its layers' settings and c
 that are given and not drawn, and what it computes.
 """
 
+import json
+import re
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
@@ -17,7 +19,7 @@ from tfblm.io.records import digest
 from tfblm.probes.design import Design
 from tfblm.probes.weights import seeded
 
-_UNSTABLE = ("name", "shared_object_id", "code", "seed", "layers", "input_layers", "output_layers")
+_UNSTABLE = ("name", "shared_object_id", "code", "layers", "input_layers", "output_layers")
 
 
 def fingerprint(function: Callable[[Design], Any], design: Design) -> str:
@@ -71,14 +73,19 @@ def _require_probe(model: Any, twin: Any) -> None:
 
 
 def _layers(model: Any) -> Iterator[object]:
-    for layer in model.operations:
-        if isinstance(layer, keras.Function):
+    try:
+        entries = model.get_config()["layers"]
+    except NotImplementedError as error:
+        raise InputError(f"the probe could not be saved: {first_line(error)}") from None
+    # What each is called on, constants included. Keras numbers names through the whole process.
+    places = {json.dumps(entry.get("name", n)): str(n) for n, entry in enumerate(entries)}
+    calls = json.dumps([entry.get("inbound_nodes") for entry in entries])
+    yield re.sub(r'"[^"]*"', lambda found: places.get(found[0], found[0]), calls)
+    for layer in model.layers if isinstance(model, keras.Sequential) else model.operations:
+        if isinstance(layer, keras.Function | keras.Sequential):
             yield from _layers(layer)
             continue
-        try:
-            yield type(layer).__name__, _stable(layer.get_config())
-        except NotImplementedError as error:
-            raise InputError(f"the probe could not be saved: {first_line(error)}") from None
+        yield type(layer).__name__, _stable(layer.get_config())
         own = [layer.function] if isinstance(layer, keras.layers.Lambda) else []
         for kind in type(layer).__mro__:
             if kind.__module__.partition(".")[0] not in ("keras", "tensorflow", "builtins", "abc"):

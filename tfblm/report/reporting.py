@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tfblm.errors import InputError, checks_keywords
+from tfblm.errors import InputError
 from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
@@ -27,17 +28,17 @@ class Report(Result):
         yield f"Wrote {self.path}, and {len(self.files)} figures and tables beside it."
 
 
-@checks_keywords
+@checks_arguments
 def write_report(run: PathLike, *, out: PathLike | None = None, overwrite: bool = False) -> Report:
     """Write one HTML page, with its figures as PDF and its tables as CSV and LaTeX.
 
     Args:
-        run: The folder of a finished run, sweep, curve, search or pipeline.
+        run: The folder or the result of a run, sweep, curve, search or pipeline.
         out: The report's folder, by default RUN/report.
         overwrite: Replace files that are there already and differ. Without it, they are an error.
 
     Example:
-        >>> tfblm.write_report(tfblm.run("problems.csv").run).path
+        >>> tfblm.write_report(tfblm.run("problems.csv")).path
     """
     record, folder = read_run(Path(run)), Path(run, "report") if out is None else Path(out)
     if folder.is_file():

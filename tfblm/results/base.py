@@ -7,6 +7,8 @@ from html import escape
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Protocol, Self
 
+from tfblm.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -138,7 +140,10 @@ _NUMBERS |= {"credit", "probability"}
 
 @dataclass(frozen=True, kw_only=True)
 class StudyResult(Result):
-    """Of a command that fits. `run` is its folder, and `releases` of tfblm made its fits."""
+    """Of a command that fits. `run` is its folder, and `releases` of tfblm made its fits.
+
+    It stands for its folder wherever a path is taken, as in `tfblm.export(result)`.
+    """
 
     run: Path
     fits: Fits = Fits()
@@ -147,6 +152,9 @@ class StudyResult(Result):
     def __post_init__(self) -> None:
         # Not a field, and so no key of the JSON. A notebook may change its working folder.
         vars(self)["_folder"] = self.run.absolute()
+
+    def __fspath__(self) -> str:
+        return str(vars(self)["_folder"])
 
     @property
     def predictions(self) -> "pd.DataFrame":
@@ -180,6 +188,9 @@ class StudyResult(Result):
 
         from tfblm.io.tables import read_table
 
-        table = read_table(vars(self)["_folder"].joinpath(*parts), lambda row: len(row) > 1, "one")
+        path = Path(self, *parts)
+        if path.name == "controls.csv" and not path.exists():
+            raise InputError("this study kept no controls' predictions; ask for controls", self.run)
+        table = read_table(path, lambda row: len(row) > 1, "one")
         frame = pd.DataFrame([cells for _, cells in table.rows], columns=table.columns)
         return frame.assign(**{k: pd.to_numeric(frame[k]) for k in _NUMBERS & set(table.columns)})

@@ -106,7 +106,7 @@ class PipelineResult(StudyResult):
         """The studies' tables, one below the other, of those that have one."""
         import pandas as pd
 
-        read, folder = super()._read, vars(self)["_folder"]
-        studies = (s for s in self.studies if folder.joinpath(s.run, *parts).exists())
+        read = super()._read
+        studies = (s for s in self.studies if Path(self, s.run, *parts).exists())
         frames = [read(study.run, *parts).assign(study=study.name) for study in studies]
         return pd.concat(frames or [pd.DataFrame()], ignore_index=True)

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.transformer import Transformer
-from tfblm.errors import InputError, checks_keywords, first_line, require_at_least, require_choice
+from tfblm.errors import InputError, first_line, require_at_least, require_choice
 from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.gender.alignment import Alignment
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.records import read_arrays
 from tfblm.io.sources import WordVectorSource
 from tfblm.probes.registry import PROBES
@@ -46,7 +47,7 @@ class Exported(Result):
         yield f"{self.weights} as {', '.join(self.signatures)}; {size}: {self.path}"
 
 
-@checks_keywords
+@checks_arguments
 def export(
     run: PathLike,
     to: PathLike | None = None,
@@ -61,7 +62,7 @@ def export(
     """Save one of a run's probes as the next version of a model, for TensorFlow Serving.
 
     Args:
-        run: A finished run's folder, or a search's.
+        run: The folder or the result of a run, or of a search.
         to: The model's folder, by default under saved_models/.
         weights: A file in the run's weights/, such as "run-2". The default is the first, never
             the best.

@@ -7,8 +7,8 @@ from typing import cast
 import numpy as np
 
 from tfblm.encoders.protocol import EncoderLike
-from tfblm.errors import checks_keywords
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.sources import Data
 from tfblm.results.base import Block, Result, Row, scalars
 from tfblm.serving.genders import GenderPrediction, classify_words
@@ -42,7 +42,7 @@ class Predicted(Result):
                 yield f"{place}\tanswer {found.choice + 1}\t{found.text}{tie}"
 
 
-@checks_keywords
+@checks_arguments
 def predict(
     model: PathLike, data: Data | Sequence[str] | np.ndarray, *, encoder: EncoderLike | None = None
 ) -> Predicted:

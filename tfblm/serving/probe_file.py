@@ -15,13 +15,16 @@ from typing import Any
 from tfblm.errors import InputError
 
 _MEMBERS = {"metadata.json", "config.json", "model.weights.h5"}
+_OWN = "code of your own must be a Layer with @keras.saving.register_keras_serializable"
 _PARTS = re.compile(
     r"__(keras_tensor|tuple|slice|ellipsis|numpy|tensor)__"
     r"|tfblm\.probes\.\w+\._?[A-Z]\w+"
     r"|keras\.(DTypePolicy|Sequential|(initializers|regularizers|constraints)\.[A-Z]\w+)"
     r"|keras\.src\.(models\.functional\.Functional|ops\.(numpy|nn|math|core|linalg)\.[A-Z]\w+)"
     r"|keras\.layers\.(InputLayer|Dense|EinsumDense|Conv[123]D(Transpose)?|Activation|ReLU|Softmax"
-    r"|Add|Multiply|Concatenate|Flatten|Reshape|Permute|Identity|Dropout|\w*Normalization)"
+    r"|Add|Multiply|Concatenate|Flatten|Reshape|Permute|Identity|\w*Normalization"
+    r"|\w*Dropout([123]D)?|GaussianNoise|\w*Pooling[123]D|(Leaky|P)ReLU|ELU|Subtract|Average|Dot"
+    r"|Maximum|Minimum|(LSTM|GRU|SimpleRNN)(Cell)?|Bidirectional|TimeDistributed|\w*Attention)"
 )
 
 
@@ -45,7 +48,7 @@ def require_plain_probe(path: Path) -> None:
         if "class_name" in part:
             name = f"{part.get('module') or ''}.{part['class_name']}".lstrip(".")
             if not (_PARTS.fullmatch(name) or _is_registered(part)):
-                raise InputError(f"can't be loaded as a probe: it holds {name[:80]}", path)
+                raise InputError(f"can't be loaded as a probe: it holds {name[:80]}; {_OWN}", path)
         return part
 
     try:

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tfblm.errors import InputError, checks_keywords
+from tfblm.errors import InputError, require_at_least
 from tfblm.evaluation.runs import read_run
 from tfblm.evaluation.scores import interval
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.tables import read_table
-from tfblm.results.base import StudyResult
 from tfblm.results.blm import ComparedSet, Comparison, PairedScore
 
 _COLUMNS = ("set", "problem", "group", "credit")
@@ -19,10 +19,8 @@ _Tested = dict[str, dict[str, list[tuple[str, float]]]]
 """By test set and problem, its group and its credit in each run that tested it."""
 
 
-@checks_keywords
-def compare(
-    first: PathLike | StudyResult, second: PathLike | StudyResult, seed: int = 0
-) -> Comparison:
+@checks_arguments
+def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
     """Give the difference between two runs, on the problems that both tested under one name.
 
     Args:
@@ -33,6 +31,7 @@ def compare(
     Example:
         >>> tfblm.compare("runs/rule", "runs/dual-vae").to_frame()[["set", "lead"]]
     """
+    require_at_least(0, seed=seed)
     (ours, releases), (theirs, others) = _read(first), _read(second)
     differences = []
     for name, problems in ours.items():
@@ -49,8 +48,8 @@ def compare(
     return Comparison(tuple(differences), tuple(dict.fromkeys(releases + others)))
 
 
-def _read(run: PathLike | StudyResult) -> tuple[_Tested, tuple[str, ...]]:
-    folder = run.run if isinstance(run, StudyResult) else Path(run)
+def _read(run: PathLike) -> tuple[_Tested, tuple[str, ...]]:
+    folder = Path(run)
     if (record := read_run(folder)).study != "blm":
         raise InputError("not a run of `tfblm run`", folder)
     table = read_table(

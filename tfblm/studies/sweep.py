@@ -59,7 +59,8 @@ class SweepStudy(Study[SweepResult]):
         self.folds, self.seed = experiment.folds(options.train_size)[0], options.seed
         # Every name and layer is checked before the first encoder starts on what may take hours.
         encoders: dict[str, Encoder] = {}
-        for encoder in map(experiment.encoder, dict.fromkeys(several(options.encoders))):
+        given = several(options.encoders)
+        for encoder in (experiment.encoder(e) for n, e in enumerate(given) if e not in given[:n]):
             twin = encoder.name in encoders  # As two lambdas are.
             encoders[encoder.name + f" {len(encoders) + 1}" * twin] = encoder
         self.scorers = {name: experiment.scorer(one.width, 1) for name, one in encoders.items()}

@@ -14,8 +14,9 @@ from tfblm.blm.generator.sampling import capacity, draw, header, strata_in_turn
 from tfblm.blm.generator.spelling import spelling_of
 from tfblm.blm.generator.templates import phrases_of
 from tfblm.encoders.masked_lm import score_words
-from tfblm.errors import InputError, checks_keywords, require_at_least, require_choice
+from tfblm.errors import InputError, require_at_least, require_choice
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.progress import progress
 from tfblm.io.sources import Data, as_readable, naming_rows, path_of
 from tfblm.io.tables import write_table
@@ -48,7 +49,7 @@ class Generated(Result):
         )
 
 
-@checks_keywords
+@checks_arguments
 def generate(
     out: PathLike,
     *,
