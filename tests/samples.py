@@ -3,6 +3,7 @@
 import csv
 import json
 import string
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
@@ -81,6 +82,11 @@ def write_bert(folder, width=48, depth=2, max_tokens=256, seed=0):
     }
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+def record_of(run):
+    """A folder's run.json, as plain data."""
+    return json.loads(Path(run, "run.json").read_text(encoding="utf-8"))
 
 
 HOSTILE = r'=1+1 <script>alert("x")</script> & \input{x} $a^$ 5%'

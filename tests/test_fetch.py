@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.local_server import server  # noqa: F401
+from tests.studies.showing import shown
 from tfblm.errors import InputError
 from tfblm.fetch import archives
 from tfblm.fetch.catalogue import read_catalogue
@@ -71,6 +72,7 @@ def test_the_result_prints_as_its_path(offer):
     fetched = offer({"a.vec": DATA})()
     assert str(fetched) == str(Path("data/thing/a.vec"))
     assert fetched.to_frame()[["name", "size"]].values.tolist() == [["thing", len(DATA)]]
+    assert shown(fetched).name.item() == "thing"
 
 
 def test_command_shows_size_and_licence_and_downloads_once(cli, server, offer):

@@ -3,9 +3,9 @@ import pytest
 
 import tfblm
 from tests.samples import problem_rows, write_problems
-from tfblm.blm.picks import answer_only, chance, credit
+from tfblm.blm.baselines import answer_only, chance
 from tfblm.blm.readers import read_problems
-from tfblm.evaluation.intervals import interval
+from tfblm.evaluation.scores import credit
 
 
 def flaws(audit):
@@ -17,7 +17,7 @@ def test_a_constant_model_scores_chance_wherever_the_answer_stands(tmp_path):
     rows[0][6] = rows[0][5]
     problems = read_problems(write_problems(tmp_path / "a.csv", rows))
     assert set(problems.answer) == {0}
-    earned = credit(problems, np.ones(problems.candidates.shape))
+    earned = credit(np.ones(problems.candidates.shape), problems.present, problems.answer)
     assert earned.tolist() == chance(problems).tolist() == [1 / 3] + [1 / 4] * 79
 
 
@@ -57,22 +57,3 @@ def test_each_flaw_is_found(cli, tmp_path):
     write_problems(tmp_path / "set/train.csv", rows)
     write_problems(tmp_path / "set/test.csv", rows)
     assert flaws(tfblm.inspect("set")) >= {"families", "duplicates", "position", "given_split"}
-
-
-def test_intervals_cover_the_mean_with_only_three_families():
-    rng, groups = np.random.default_rng(0), np.arange(3)
-    ends = np.array([interval(rng.normal(0, 0.1, 3), groups, seed) for seed in range(40)])
-    assert ((ends[:, 0] < 0) & (ends[:, 1] > 0)).sum() >= 36
-    assert interval(np.ones(5), np.zeros(5), 0) == (-1, 1)
-
-
-def test_intervals_cover_the_mean_when_families_succeed_together():
-    rng, covered, singly = np.random.default_rng(0), 0, 0
-    groups = np.repeat(range(30), 10)
-    for seed in range(40):
-        values = (rng.random(30) < 0.5)[groups].astype(float)
-        low, high = interval(values, groups, seed)
-        covered += low <= 0.5 <= high
-        low, high = interval(values, np.arange(300), seed)
-        singly += low <= 0.5 <= high
-    assert covered >= 35 and singly <= 26

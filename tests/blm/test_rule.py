@@ -12,10 +12,9 @@ from scipy.fft import dct
 
 import tfblm
 from tests.samples import HEADER, problem_rows, write_problems
-from tfblm.blm.experiment import prepare
-from tfblm.blm.predictions import read_predictions
+from tfblm.blm.experiment import Experiment
+from tfblm.blm.options import RunOptions
 from tfblm.blm.problems import Record, from_records
-from tfblm.blm.settings import Settings
 from tfblm.blm.subspace import grammar_subspace, project
 from tfblm.encoders.pooling import WAVES, average
 from tfblm.encoders.protocol import View
@@ -48,8 +47,7 @@ def matrix(a, b, families):
     return [f"f{family} {x} {y}" for family, (x, y) in zip(families, forms, strict=True)]
 
 
-def test_it_solves_mixed_unseen_families_and_reads_no_column(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfblm.blm.experiment.load_sentence_encoder", lambda *_: Toy())
+def test_it_solves_mixed_unseen_families_and_reads_no_column(tmp_path):
     rng = np.random.default_rng(0)
     train = [[*matrix(a, b, [f] * 7), *"1000", f] for f in range(60) for a, b in FORMS]
     mixed = [matrix(*FORMS[i % 4], rng.integers(100, 140, 7)) for i in range(200)]
@@ -63,6 +61,7 @@ def test_it_solves_mixed_unseen_families_and_reads_no_column(tmp_path, monkeypat
             write_problems(tmp_path / "b.csv", misleading, HEADER + extra),
         ],
         probe="rule",
+        encoder=Toy(),
         runs=1,
         controls=("context-withheld", "shuffled-labels"),
     )
@@ -71,7 +70,7 @@ def test_it_solves_mixed_unseen_families_and_reads_no_column(tmp_path, monkeypat
     assert score.controls["context-withheld"].accuracy < 0.35
     assert score.controls["shuffled-labels"].accuracy < 0.6
 
-    rows = read_predictions(result.run)
+    rows = result.predictions.to_dict("records")
     first, second = (
         [json.loads(row["scores"]) for row in rows if Path(row["set"]).name == name]
         for name in ("a.csv", "b.csv")
@@ -133,6 +132,7 @@ def test_a_wave_is_the_same_alone_and_in_a_batch(small_bert, monkeypatch, tmp_pa
         ({"layer": 2, "pooling": "mean"}, [(2, "mean")]),
     ],
 )
-def test_its_views_follow_the_options(small_bert, problems_file, tmp_path, options, views):
-    settings = Settings(problems_file, probe="rule", encoder=small_bert, **options)
-    assert prepare(settings, tmp_path).views == [View(*view) for view in views]
+def test_its_views_follow_the_options(small_bert, problems_file, options, views):
+    asked = RunOptions(problems_file, probe="rule", **options)
+    found = Experiment(asked).views(load_encoder(small_bert), asked.layer, asked.pooling)
+    assert found == tuple(View(*view) for view in views)

@@ -3,10 +3,9 @@ from dataclasses import replace
 import numpy as np
 
 from tests.samples import HEADER, problem_rows, write_problems
-from tfblm.blm.boards import points_of, slots_of
-from tfblm.blm.fitting import examples_of
-from tfblm.blm.problems import join
 from tfblm.blm.readers import read_problems
+from tfblm.blm.scorer import examples_of
+from tfblm.blm.summaries import points_of, slots_of
 
 COLUMNS = ["Sent_template_1", "sent template 3", *(f"Answer_template_{i}" for i in (4, 3, 2, 1))]
 
@@ -14,11 +13,12 @@ COLUMNS = ["Sent_template_1", "sent template 3", *(f"Answer_template_{i}" for i 
 def with_templates(tmp_path):
     rows = [[*row, "A", "C", "V_d", "V_c", "V_b", "N_pl V_a"] for row in problem_rows(1)]
     rows[1][4] = rows[1][3]
-    return read_problems(write_problems(tmp_path / "t.csv", rows, HEADER + COLUMNS))
+    return read_problems(write_problems(tmp_path / "a.csv", rows, HEADER + COLUMNS))
 
 
 def test_templates_follow_their_candidates_through_merging_and_joining(tmp_path, problems_file):
-    problems = join([with_templates(tmp_path), read_problems(problems_file)])
+    with_templates(tmp_path)
+    problems = read_problems(problems_file.parent)
     assert problems.templates[0].tolist() == ["N_pl V_a", "V_b", "V_c", "V_d"]
     assert problems.templates[1].tolist() == ["N_pl V_a", "V_c", "V_d", ""]
     assert (problems.pattern[0], problems.pattern[-1]) == ("A | C", "")

@@ -116,4 +116,4 @@ def test_from_a_list_of_sentences_to_a_run(problems_file, cli):
     options = {"probe": "ffnn", "runs": 1, "epochs": 40, "learning_rate": 0.003}
     result = tfblm.run(problems_file, encoder="v.npz", **options)
     assert result.scores[0].accuracy == 1
-    assert read_run(result.run)["settings"]["views"] == [{"layer": 0, "pooling": "own"}]
+    assert read_run(result).settings["views"] == [{"layer": 0, "pooling": "own"}]

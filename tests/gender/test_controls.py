@@ -6,82 +6,93 @@ import numpy as np
 import pytest
 
 from tfblm import ProbeSettings
-from tfblm.gender import controls
-from tfblm.gender.classifiers import FoldClassifiers
+from tfblm.evaluation.evaluate import Evaluator
+from tfblm.evaluation.folds import stratified_folds
+from tfblm.evaluation.scores import accuracy, option_scores
+from tfblm.evaluation.spec import HELD_OUT, Part
+from tfblm.evaluation.vectors import FixedVectors
+from tfblm.gender.controls import control_results, control_specs
 from tfblm.gender.nouns import Nouns
-from tfblm.gender.task import TEST, TRAIN, make_task, stratified_folds
+from tfblm.gender.study import Probed
+from tfblm.gender.task import make_task
 
 SETTINGS = ProbeSettings(folds=3, hidden=128, batch_size=32, learning_rate=0.03, epochs=30)
 RANDOM = np.random.default_rng(0)
 LEMMAS = tuple("".join(RANDOM.choice(list("bdgklmaeiou"), 7)) for _ in range(400))
 NOUNS = Nouns(LEMMAS, ("Com", "Com", "Com", "Neut") * 100, ((),) * 400, {}, ())
-TASK = make_task(NOUNS, SETTINGS)
+TASK = make_task(NOUNS, SETTINGS.folds)
+FOLDS = tuple(stratified_folds(TASK.labels, TASK.groups, 3, 0))
 NOISE = RANDOM.normal(size=(400, 16))
 GENDERED = NOISE + np.outer(TASK.labels, np.eye(16)[0] * 6)
 # Eight occurrences each of 50 lemmas, split as if they were unrelated.
 ROWS = np.arange(400)
-LEAKY = replace(
-    TASK,
-    lemmas=TASK.lemmas[ROWS % 50],
-    labels=TASK.labels[ROWS % 50],
-    roles=stratified_folds(TASK.labels[ROWS % 50], ROWS, 3, 0),
-)
+LEAKY = replace(TASK, lemmas=TASK.lemmas[ROWS % 50], labels=TASK.labels[ROWS % 50], stems=ROWS)
 
 
 @pytest.fixture(scope="module")
-def classifiers():
-    tables = {"noise": NOISE, "gendered": GENDERED, "identity": NOISE[ROWS % 50]}
-    tables["poisoned"] = np.where(TASK.roles[:, :1] == TEST, NOISE + 50, GENDERED)
-    return FoldClassifiers(tables, 2, SETTINGS)
+def evaluator(tmp_path_factory):
+    with Evaluator(tmp_path_factory.mktemp("fits")) as shared:
+        yield shared
 
 
-def probe(classifiers, name, task=TASK):
-    classifiers.fit(name, task)
-    return classifiers.predict(name, task)
+def probe(task, table, folds=FOLDS, part=None):
+    probed = Probed(task, FixedVectors(table), folds)
+    return probed.spec("probe", SETTINGS, parts={HELD_OUT: part or probed.part()})
 
 
-def test_the_control_task_passes_vectors_that_hold_gender(classifiers):
-    found = controls.control_task(classifiers, "gendered", probe(classifiers, "gendered"))
+def controlled(evaluator, *given):
+    """The probe's accuracy, and its controls."""
+    spec = probe(*given)
+    predictions = evaluator.evaluate([spec, *control_specs(spec.task, spec)])
+    found = control_results(spec.task, spec, HELD_OUT, predictions)
+    return accuracy(predictions.of("probe", HELD_OUT)), found
+
+
+def test_the_control_task_passes_vectors_that_hold_gender(evaluator):
+    found = controlled(evaluator, TASK, GENDERED)[1].control_task
     assert not found.fires
     assert found.gain.mean > 0.2
     assert found.scores.balanced_accuracy == pytest.approx(0.5, abs=0.06)
 
 
-def test_the_control_task_fires_on_a_high_score_that_is_only_memory(classifiers):
-    memorised = probe(classifiers, "identity", LEAKY)
-    assert memorised.scores(0).accuracy > 0.95
-    assert controls.control_task(classifiers, "identity", memorised).fires
+def test_the_control_task_fires_on_a_high_score_that_is_only_memory(evaluator):
+    folds = tuple(stratified_folds(LEAKY.labels, ROWS, 3, 0))
+    memorised, found = controlled(evaluator, LEAKY, NOISE[ROWS % 50], folds)
+    assert memorised > 0.95
+    assert found.control_task.fires
 
 
-def test_description_length_passes_vectors_that_hold_gender(classifiers):
-    code = controls.description_length(classifiers, "gendered", TASK)
+def test_description_length_passes_vectors_that_hold_gender(evaluator):
+    code = controlled(evaluator, TASK, GENDERED)[1].description_length
     assert not code.fires
     assert code.compression > 2
 
 
-def test_description_length_fires_on_noise(classifiers):
-    code = controls.description_length(classifiers, "noise", TASK)
+def test_description_length_fires_on_noise(evaluator):
+    code = controlled(evaluator, TASK, NOISE)[1].description_length
     assert code.fires
     # The entropy of 3:1 is 0.811 bits; learning the shares costs a little more.
     assert 0.8 < code.prior_bits < 0.87
 
 
 @pytest.mark.parametrize("suffixed", [True, False])
-def test_the_spelling_baseline_fires_only_where_a_suffix_gives_the_gender(classifiers, suffixed):
+def test_the_spelling_baseline_fires_only_where_a_suffix_gives_the_gender(evaluator, suffixed):
     endings = np.array(["en", "et" if suffixed else "en"], object)[TASK.labels]
-    task = TASK.spelled(TASK.lemmas + endings)
-    spelling = controls.spelling_predictions(task)
-    found = controls.compare(probe(classifiers, "gendered", task), spelling, 0)
+    found = controlled(evaluator, replace(TASK, words=TASK.lemmas + endings), GENDERED)[1].spelling
     assert found.fires == suffixed
     assert found.scores.balanced_accuracy == pytest.approx(1 if suffixed else 0.5, abs=0.05)
 
 
-def test_a_fold_learns_nothing_from_the_vectors_or_labels_that_it_tests(classifiers):
-    def first_fold(name, task):
-        classifiers.fit(name, task)
-        return classifiers.log_probabilities("gendered", TASK, TASK.rows(TRAIN))[0]
+def test_a_fold_learns_nothing_from_the_vectors_or_labels_that_it_tests(evaluator):
+    trained = Part(TASK, FixedVectors(GENDERED), [fold.train for fold in FOLDS])
 
-    flipped = replace(TASK, labels=TASK.labels ^ (TASK.roles[:, 0] == TEST))
-    np.testing.assert_allclose(
-        first_fold("poisoned", flipped), first_fold("gendered", TASK), atol=1e-4
-    )
+    def by_fold(task, table):
+        frame = evaluator.evaluate([probe(task, table, FOLDS, trained)]).of("probe", HELD_OUT)
+        return [option_scores(own) for _, own in frame.groupby("fold")]
+
+    tested = np.isin(ROWS, FOLDS[0].test)
+    flipped = TASK.with_answers(TASK.labels ^ tested)
+    poisoned = by_fold(flipped, np.where(tested[:, None], NOISE + 50, GENDERED))
+    clean = by_fold(TASK, GENDERED)
+    np.testing.assert_allclose(poisoned[0], clean[0], atol=1e-4)
+    assert not np.allclose(poisoned[1], clean[1], atol=0.1)

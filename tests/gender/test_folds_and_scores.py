@@ -4,44 +4,45 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from tfblm import InputError, ProbeSettings
+from tfblm import InputError
+from tfblm.evaluation.folds import stratified_folds
+from tfblm.evaluation.predictions import prediction_rows
+from tfblm.evaluation.scores import accuracy_interval, difference
 from tfblm.gender.nouns import Nouns
-from tfblm.gender.scores import Predictions, chance_accuracy
-from tfblm.gender.task import TEST, TRAIN, VALIDATION, make_task
+from tfblm.gender.scores import chance_accuracy, gender_scores
+from tfblm.gender.task import make_task
 
 
-def task_of(genders, groups=None, **settings):
+def task_of(genders, stems=None):
     lemmas = tuple(f"n{i}" for i in range(len(genders)))
-    nouns = Nouns(lemmas, tuple(genders), ((),) * len(lemmas), {}, ())
-    return make_task(nouns, ProbeSettings(**settings), groups)
+    return make_task(Nouns(lemmas, tuple(genders), ((),) * len(lemmas), {}, ()), 10, stems)
+
+
+def answering(task, probabilities):
+    return prediction_rows(task, np.arange(len(task.labels)), np.log(probabilities), 0)
 
 
 def guessing(task, labels):
-    return Predictions(task, np.log(np.where(np.eye(len(task.classes))[labels], 0.9, 0.1)))
-
-
-@given(st.lists(st.integers(10, 90), min_size=2, max_size=4), st.integers(2, 10), st.integers(0, 9))
-def test_folds_test_each_noun_once_and_share_out_every_gender(counts, folds, seed):
-    task = task_of(np.repeat(list("abcd")[: len(counts)], counts), folds=folds, seed=seed)
-    assert np.all(np.sum(task.roles == TEST, axis=1) == 1)
-    tested = np.array([np.bincount(task.labels[rows]) for rows in task.rows(TEST)])
-    assert np.ptp(tested, axis=0).max() <= 1
-    assert all(len(rows) for role in (TRAIN, VALIDATION) for rows in task.rows(role))
+    return answering(task, np.where(np.eye(len(task.classes))[labels], 0.9, 0.1))
 
 
 @given(st.lists(st.integers(0, 29), max_size=80), st.integers(1, 10))
 def test_a_group_or_a_lemma_has_one_role_in_each_fold(stems, folds):
     stems = [f"s{stem}" for stem in [*range(30), *stems]]
-    task = task_of(["ab"[i % 2] for i in range(len(stems))], stems, folds=folds)
+    task = task_of(["ab"[i % 2] for i in range(len(stems))], stems)
     counts = [1 + i % 3 for i in range(len(stems))]
-    roles, stems = task.repeat(counts).roles, np.repeat(stems, counts)
-    assert all(len(np.unique(roles[stems == stem], axis=0)) == 1 for stem in set(stems))
+    task, stems = task.occurring(counts, task.words.repeat(counts)), np.repeat(stems, counts)
+    for fold in stratified_folds(task.labels, task.groups, folds, 0):
+        assert sum(len(set(stems[rows])) for rows in vars(fold).values()) == 30
 
 
 def test_one_fold_is_the_papers_split():
-    task = task_of("a" * 700 + "b" * 300, folds=1)
-    assert np.bincount(task.roles[:, 0]).tolist() == [800, 100, 100]
-    assert guessing(task, np.where(task.tested, task.labels, 0)).scores(0).accuracy == 1
+    task = task_of("a" * 700 + "b" * 300)
+    (fold,) = stratified_folds(task.labels, task.groups, 1, 0)
+    assert [len(rows) for rows in vars(fold).values()] == [800, 100, 100]
+    frame = prediction_rows(task, fold.test, np.eye(2)[task.labels[fold.test]], 0)
+    scores = gender_scores(task, frame, 0)
+    assert (scores.accuracy, scores.nouns) == (1, 100)
 
 
 def test_too_little_data_is_refused():
@@ -53,8 +54,8 @@ def test_too_little_data_is_refused():
 @given(st.integers(0, 1000))
 def test_scores_match_scikit_learn(seed):
     task = task_of("a" * 20 + "b" * 10 + "c" * 5)
-    probabilities = np.random.default_rng(seed).dirichlet([1, 1, 1], len(task))
-    scores = Predictions(task, np.log(probabilities)).scores(0)
+    probabilities = np.random.default_rng(seed).dirichlet([1, 1, 1], 35)
+    scores = gender_scores(task, answering(task, probabilities), 0)
     guesses = probabilities.argmax(axis=1)
     assert (scores.accuracy, scores.balanced_accuracy, scores.loss) == pytest.approx(
         (
@@ -67,15 +68,15 @@ def test_scores_match_scikit_learn(seed):
 
 
 def test_a_frequent_lemma_counts_once():
-    task = task_of("ab" * 10).repeat([500] + [1] * 19)
+    task = task_of("ab" * 10).occurring([500] + [1] * 19, ["word"] * 519)
     guesses = np.where(task.lemmas == "n0", 1 - task.labels, task.labels)
-    scores = guessing(task, guesses).scores(0)
+    scores = gender_scores(task, guessing(task, guesses), 0)
     assert (scores.accuracy, scores.nouns, scores.majority) == (0.95, 20, 0.5)
 
 
 def test_ties_are_split():
     task = task_of("a" * 30 + "b" * 10)
-    assert Predictions(task, np.full((40, 2), np.log(0.5))).scores(0).accuracy == 0.5
+    assert gender_scores(task, answering(task, np.full((40, 2), 0.5)), 0).accuracy == 0.5
 
 
 def test_pairing_shows_a_gain_that_separate_intervals_hide_unless_one_stem_holds_it():
@@ -85,11 +86,11 @@ def test_pairing_shows_a_gain_that_separate_intervals_hide_unless_one_stem_holds
         return (guessing(task, task.labels ^ (wrong < errors)) for errors in (100, 110))
 
     better, worse = systems(None)
-    assert better.scores(0).interval[0] < worse.scores(0).interval[1]
-    assert better.minus(worse, 0).mean == pytest.approx(0.025)
-    assert better.minus(worse, 0).interval[0] > 0
+    assert accuracy_interval(better, 0)[0] < accuracy_interval(worse, 0)[1]
+    assert difference(better, worse, 0).mean == pytest.approx(0.025)
+    assert difference(better, worse, 0).interval[0] > 0
     better, worse = systems([f"s{i // 10}" for i in range(400)])
-    assert better.minus(worse, 0).interval[0] <= 0
+    assert difference(better, worse, 0).interval[0] <= 0
 
 
 def test_the_chance_correction_gives_the_papers_table_2():

@@ -22,6 +22,7 @@ from tfblm import InputError, read_nouns
 from tfblm.blm import readers
 from tfblm.blm.generator.lexicon import shipped_lexicons
 from tfblm.blm.readers import read_problems
+from tfblm.evaluation.runs import RunRecord
 from tfblm.gender.alignment import read_dictionary
 from tfblm.gender.languages import load_languages
 from tfblm.io.files import sha256
@@ -275,7 +276,14 @@ def test_an_export_needs_vectors_from_memory_again(names):
     Path("predictions.csv").write_text("lemma\nn7\n")
     for recorded in (source_name(VECTORS), language.vectors_name):
         settings = {"vectors": {"a": recorded}}
-        record = {"study": "gender-transfer", "settings": settings, "data": language.checksums}
+        record = RunRecord(
+            format=1,
+            study="gender-transfer",
+            settings=settings,
+            data=language.checksums,
+            versions={},
+            result=None,
+        )
         vocabulary = read_vocabulary(Path(), record, "a", VECTORS, 2)
         assert list(vocabulary.rows) == ["n0", "n1", "n7"]
         np.testing.assert_allclose(vocabulary.vectors[2], VECTORS["n7"], rtol=1e-6)

@@ -14,15 +14,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tfblm
-from tests.samples import HOSTILE
-from tfblm.blm.experiment import prepare
-from tfblm.blm.settings import Settings
-from tfblm.blm.worst import worst_rows
-from tfblm.evaluation.runs import RunFolder, read_run
-from tfblm.pipeline.result import Figure, PipelineResult, Push, Steps, StudyRun
+from tests.samples import HOSTILE, record_of
+from tests.studies.showing import shown
+from tfblm.blm.error_analysis import largest_errors
+from tfblm.blm.readers import read_problems
+from tfblm.evaluation.runs import read_run, write_run
 from tfblm.report import latex, pipelines
 from tfblm.report.page import write_page
 from tfblm.report.sections import Section, Table, short_names
+from tfblm.results.base import Fits
+from tfblm.results.pipeline import PipelineResult, Push, StudyRun, TableCell
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +51,7 @@ def test_the_page_has_every_part_and_needs_no_other_file(page, studies):
     links = [page.parent / a["href"] for a in html("a") if a["href"][0] != "#"]
     assert sorted(links) == sorted(page.parent.glob("*/*"))
     assert [path.read_bytes()[:4] for path in links if path.suffix == ".pdf"] == [b"%PDF"] * 4
-    scores = read_run(studies / "blm")["result"]["scores"]
+    scores = record_of(studies / "blm")["result"]["scores"]
     assert [float(row["accuracy"]) for row in table(page, "accuracy")] == [
         score["accuracy"] for score in scores
     ]
@@ -114,7 +115,7 @@ def test_a_report_is_repeatable_and_spares_an_edited_file(studies, cli):
     page = Path(cli(*command, "--json").json["path"])
     assert cli(*command).code == 0
     assert float(table(page, "search")[0]["validation loss"]) == pytest.approx(
-        read_run(studies / "search")["result"]["score"]
+        record_of(studies / "search")["result"]["score"]
     )
     (accuracy,), (errors,) = table(page, "winner-accuracy"), table(page, "winner-errors-by-kind")
     shares = [float(share) for kind, share in errors.items() if kind != "system"]
@@ -130,6 +131,12 @@ def test_a_report_is_repeatable_and_spares_an_edited_file(studies, cli):
         "index.html",
         "tables",
     ]
+
+
+def test_a_search_shows_its_trials_and_gives_its_winners_predictions(studies):
+    result = read_run(studies / "search").result
+    assert shown(result).score.tolist() == [result.score]
+    assert result.predictions.credit.mean() == pytest.approx(result.test.accuracy)
 
 
 def test_a_folder_that_is_no_run(cli, tmp_path):
@@ -151,7 +158,7 @@ def test_a_link_in_someone_elses_run_is_not_followed(studies, cli, link):
 
 def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
     monkeypatch.setattr(pipelines, "IN_FULL", 0)
-    record = read_run(studies / "blm")
+    record = record_of(studies / "blm")
     record["result"]["scores"][0]["accuracy"], record["result"]["scores"][1]["accuracy"] = 0.9, 0.4
     Path("own").mkdir()
     Path("own/run.json").write_text(json.dumps(record))
@@ -161,9 +168,11 @@ def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
         replace(one, name="a ii", varied={"data": "ii"}, tested=("ii", "i")),
         *(replace(one, name=f"b {n}", varied={"train_size": n}) for n in (200, 50)),
     ]
-    figures = (Figure("a i", "ii", "accuracy", 0.5, None, 0.75, None),)
-    result = PipelineResult(tmp_path, "p", "P", "", {"epochs": 2}, Steps(1, 0), runs, figures, {})
-    RunFolder(tmp_path).finish("pipeline", {}, [], result)
+    figures = (TableCell("a i", "ii", "accuracy", 0.5, None, 0.75, None),)
+    result = PipelineResult(
+        "p", "P", "", {"epochs": 2}, Fits(1, 0), runs, figures, {}, run=tmp_path
+    )
+    write_run("pipeline", {}, {}, (), result)
 
     sections = {s.title: s for s in pipelines.pipeline_sections(read_run(tmp_path), tmp_path)}
     (ax,) = sections["Train by test"].figure.axes
@@ -172,17 +181,19 @@ def test_a_pipeline_gets_a_map_and_curves(studies, tmp_path, monkeypatch):
     (ax,) = sections["Accuracy by train size"].figure.axes
     assert [list(line.get_xdata()) for line in ax.lines] == [[50, 200]] * 2
 
-    page = tfblm.write_report(tmp_path).path
+    report = tfblm.write_report(result)
+    page = Path(shown(report).path.item())
+    assert shown(result).published.tolist() == [0.75]
     assert table(page, "results")[0]["published"] == "0.75"
     assert "epochs is 2" in parsed(page).text and "0.250 is below 0.900" in parsed(page).text
 
 
-def test_the_worst_problems_have_the_widest_wrong_margins(small_bert, problems_file, tmp_path):
-    experiment = prepare(Settings(problems_file, encoder=small_bert, runs=1), tmp_path)
+def test_the_worst_problems_have_the_widest_wrong_margins(problems_file):
+    problems, items = read_problems(problems_file), np.arange(16, 24)
     scores = np.tile([1.0, 0, 0, 0], (8, 1))
     scores[2, 1], scores[5, 3] = 1.5, 3
-    lines = experiment.problems.line[experiment.tests[0].rows[0]]
-    assert [(row[2], *row[-2:]) for row in worst_rows(experiment, [[scores]])] == [
+    lines = problems.line[items]
+    assert [(row[2], *row[-2:]) for row in largest_errors("a", problems, items, scores)] == [
         (lines[5], "subject-number", "2"),
         (lines[2], "agreement", "0.5"),
     ]

@@ -11,9 +11,9 @@ import pytest
 import requests
 from PIL import Image
 
-from tfblm.blm.predictions import read_predictions
+from tests.samples import record_of
 from tfblm.evaluation.runs import read_run
-from tfblm.training.boards import convolution_kernels, picture_of, principal_components
+from tfblm.training.summaries import convolution_kernels, picture_of, principal_components
 
 BLM, GENDER = "blm/logs/run-1", "search/best/logs/nouns"
 
@@ -59,12 +59,12 @@ def test_scalars(board, studies):
     assert set(tags[f"{BLM}/train"]) == set(tags[f"{BLM}/validation"]) == terms
     assert len(scalar(board, f"{BLM}/train", "kl_loss")) == 2
 
-    score = read_run(studies / "blm")["result"]["scores"][0]
+    score = record_of(studies / "blm")["result"]["scores"][0]
     for kind, share in score["errors"].items():
         runs = [scalar(board, f"blm/logs/run-{n}/test", f"errors in held-out/{kind}") for n in "12"]
         assert np.mean(runs) == pytest.approx(share)
 
-    accuracy = read_run(studies / "search")["result"]["test"]["accuracy"]
+    accuracy = record_of(studies / "search")["result"]["test"]["accuracy"]
     kinds = ("Com as Neut", "Neut as Com")
     errors = [scalar(board, f"{GENDER}/test", f"errors in nouns/{kind}") for kind in kinds]
     assert np.sum(errors) == pytest.approx(1 - accuracy)
@@ -76,7 +76,7 @@ def test_hparams(board, studies):
     values = {metric["name"]["tag"]: metric["value"] for metric in group["metricValues"]}
     assert group["hparams"]["hidden"] == 8
     assert values["validation_loss"] == pytest.approx(
-        read_run(studies / "search")["result"]["score"]
+        record_of(studies / "search")["result"]["score"]
     )
 
 
@@ -90,7 +90,7 @@ def projected(board, run):
 def test_the_projector(board, studies):
     latents, labels = projected(board, BLM)
     assert latents.shape == (16, 5) and latents.std(axis=0).all()
-    first = [row for row in read_predictions(studies / "blm") if row["run"] == "1"]
+    first = read_run(studies / "blm").result.predictions.query("run == 1").to_dict("records")
     assert Counter((row["sentence"], row["error kind"]) for row in labels) == Counter(
         (row["answer_text"], row["kind"]) for row in first
     )

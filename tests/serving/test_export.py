@@ -12,7 +12,7 @@ from google.protobuf import text_format
 from tensorflow_serving.config.model_server_config_pb2 import ModelServerConfig
 
 import tfblm
-from tests.samples import write_bert
+from tests.samples import record_of, write_bert
 from tests.serving.runs import stored
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
@@ -20,7 +20,9 @@ from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
 from tfblm.encoders.transformer import Transformer
-from tfblm.evaluation.runs import read_run
+from tfblm.evaluation.runs import write_run
+from tfblm.results.blm import CurveResult
+from tfblm.results.search import GenderSearchResult
 from tfblm.serving.archive import Archive
 from tfblm.serving.blm_graph import choose
 from tfblm.serving.models import Local
@@ -40,7 +42,7 @@ def files(folder):
 
 
 def altered(run, change):
-    record = read_run(shutil.copytree(run, "copy"))
+    record = record_of(shutil.copytree(run, "copy"))
     change(record)
     Path("copy/run.json").write_text(json.dumps(record))
     return "copy"
@@ -80,7 +82,7 @@ def test_the_user_picks_the_weights_and_the_card_gives_their_own_score(blm_run, 
     found = {one.line: one.scores for one in tfblm.predict(exported.path, data).predictions}
     for row in stored(run, run="2"):
         np.testing.assert_allclose(found[int(row["line"])], json.loads(row["scores"]), atol=1e-4)
-    card, score = (exported.path / "README.md").read_text(), read_run(run)["result"]["scores"][0]
+    card, score = (exported.path / "README.md").read_text(), record_of(run)["result"]["scores"][0]
     assert f"| held-out | {score['runs'][1]:.3f} | {score['accuracy']:.3f} |" in card
     assert "problems.csv" in card and str(data.parent.parent) not in card
 
@@ -92,11 +94,12 @@ def test_the_default_is_the_first_weights_and_not_the_best(blm_run):
 
 def test_a_search_exports_its_winner(gender_run):
     shutil.copytree(gender_run, "search/best")
-    record = {"format": 1, "study": "gender-tune", "settings": {}, "data": {}}
-    record["result"] = {"winner": "elsewhere/best"}
-    Path("search/run.json").write_text(json.dumps(record))
+    found = GenderSearchResult(
+        "grid", 0, "loss", (), winner=Path("elsewhere/best"), run=Path("search")
+    )
+    write_run("gender-tune", {"space": {}, "epochs": 1}, {}, (), found)
     assert tfblm.export("search", text=False).weights == "sv"
-    Path("search/run.json").write_text(json.dumps(record | {"study": "blm-sweep", "result": {}}))
+    write_run("blm-curve", {}, {}, (), CurveResult("vae", (), Path("plot.png"), run=Path("search")))
     with pytest.raises(tfblm.InputError, match="such as search/best"):
         tfblm.export("search")
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
+from tests.studies.toys import probe_of
 from tfblm.errors import InputError
 from tfblm.probes.design import Design
 from tfblm.probes.registry import PROBES
@@ -46,7 +47,7 @@ def test_blocks_train_as_single_batches_do():
     trainer.fit(data, data, seed=3)
     trained = trainer.probe.get_weights()
 
-    trainer._restart(3)
+    trainer.restart(3)
     plain = Indexed(trainer.probe, TABLE)
     plain.compile(keras.optimizers.Adam(1e-3, epsilon=1e-8), jit_compile=False)
     for block in Looped.feed(*padded(data, 8), seed=3):
@@ -117,3 +118,17 @@ def test_probes_train_under_jax_without_tensorflow():
     environment = os.environ | {"KERAS_BACKEND": "jax"}
     done = subprocess.run([sys.executable, "-c", JAX_SCRIPT], env=environment, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()[-2000:]
+
+
+def test_running_statistics_are_those_of_the_best_epoch():
+    model = probe_of(keras.layers.BatchNormalization)(DESIGN)
+    trainer = Trainer(model, TABLE + 1, Schedule(25, learning_rate=0.05))
+
+    def fit():
+        best = trainer.fit(examples(60, 1), examples(37, 2), seed=0).best_epoch
+        return best, np.concatenate(model.layers[1].get_weights()[2:])
+
+    best, kept = fit()
+    assert best < 25 and 0 < kept[:24].mean() < 1.1 * (1 - 0.99**best)
+    trainer.schedule = Schedule(int(best), learning_rate=0.05)
+    np.testing.assert_array_equal(fit()[1], kept)

@@ -9,6 +9,7 @@ import pytest
 
 from tfblm.errors import InputError
 from tfblm.gender import corpus_vectors as training
+from tfblm.gender.corpus import find_corpus
 from tfblm.gender.corpus_vectors import FastTextSettings, corpus_vectors
 from tfblm.gender.variants import variants_for
 from tfblm.io.files import cache_folder
@@ -48,8 +49,8 @@ def language():
 
 def vectors(files=("corpus.txt",), articles=None, **changed):
     settings = {"dimensions": 4, "epochs": 1, "min_count": 5, "seed": 0, "workers": 1} | changed
-    paths = list(map(Path, files))
-    return dict(corpus_vectors(paths, variants_for("sv", articles), FastTextSettings(**settings)))
+    corpus = find_corpus(files)
+    return dict(corpus_vectors(corpus, variants_for("sv", articles), FastTextSettings(**settings)))
 
 
 def cached(found):

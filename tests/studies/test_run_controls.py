@@ -8,7 +8,6 @@ import pytest
 
 import tfblm
 from tests.samples import HEADER, write_problems
-from tfblm.probes.registry import PROBES
 
 CLASSES = 4
 
@@ -41,7 +40,7 @@ class Toy:
         yield np.arange(len(sentences)), vectors
 
 
-def study(tmp_path, monkeypatch, encoder, step, marked, **options):
+def study(tmp_path, encoder, step, marked, **options):
     """The answer's class is `step` on from the last sentence's. If `marked`, it has a tag."""
     rows = []
     for family in range(40):
@@ -52,34 +51,33 @@ def study(tmp_path, monkeypatch, encoder, step, marked, **options):
             answers = [f"f{family} {n} {tag}" for n, tag in zip(numbers, tags, strict=True)]
             rows.append([*context, *answers, *"1000", f"f{family}"])
     path = write_problems(tmp_path / "a.csv", rows, [*HEADER[:11], "family"])
-    monkeypatch.setattr("tfblm.blm.experiment.load_sentence_encoder", lambda *_: encoder)
     defaults = {"probe": "ffnn", "runs": 2, "epochs": 20, "learning_rate": 0.003, "controls": True}
-    return tfblm.run(path, **defaults | options)
+    return tfblm.run(path, encoder=encoder, **defaults | options)
 
 
 def unbeaten(result):
-    return {name for name, rival in result.scores[0].controls.items() if not rival.beaten}
+    return {name for name, other in result.scores[0].controls.items() if not other.beaten}
 
 
-def test_a_probe_that_learns_the_rule_beats_the_controls(tmp_path, monkeypatch):
-    result = study(tmp_path, monkeypatch, Toy(), step=1, marked=False)
+def test_a_probe_that_learns_the_rule_beats_the_controls(tmp_path):
+    result = study(tmp_path, Toy(), step=1, marked=False)
     assert result.scores[0].accuracy > 0.95
     # A dense probe can't tell one order of dimensions from another.
     assert unbeaten(result) == {"permuted-dimensions"}
 
-    guessing = study(tmp_path, monkeypatch, Toy(grammar=False), 1, False)
+    guessing = study(tmp_path, Toy(grammar=False), 1, False)
     assert "shuffled-labels" in unbeaten(guessing)
     (difference,) = tfblm.compare(result.run, guessing.run).differences
     assert difference.second.beaten and difference.second.lead > 0.5
 
 
-def test_arithmetic_and_spelling_are_caught(tmp_path, monkeypatch):
-    result = study(tmp_path, monkeypatch, Toy(spelling=True), step=0, marked=False)
+def test_arithmetic_and_spelling_are_caught(tmp_path):
+    result = study(tmp_path, Toy(spelling=True), step=0, marked=False)
     assert unbeaten(result) == {"analogy", "untrained-encoder", "permuted-dimensions"}
 
 
-def test_an_answer_that_gives_itself_away_is_caught(tmp_path, monkeypatch):
-    result = study(tmp_path, monkeypatch, Toy(), step=1, marked=True)
+def test_an_answer_that_gives_itself_away_is_caught(tmp_path):
+    result = study(tmp_path, Toy(), step=1, marked=True)
     assert result.scores[0].controls["context-withheld"].accuracy > 0.95
     assert "context-withheld" in unbeaten(result)
 
@@ -96,9 +94,7 @@ def first_dimensions_only(design):
     return keras.Model(inputs, {"scores": scores, "loss": MaxMargin(True)(scores, inputs["truth"])})
 
 
-def test_a_probe_that_needs_the_order_of_dimensions_is_seen_to(tmp_path, monkeypatch):
-    monkeypatch.setattr("tfblm.probes.published.ordered", first_dimensions_only, raising=False)
-    monkeypatch.setitem(PROBES, "ffnn", replace(PROBES["ffnn"], builder="published:ordered"))
-    result = study(tmp_path, monkeypatch, Toy(), step=1, marked=False, learning_rate=0.1)
+def test_a_probe_that_needs_the_order_of_dimensions_is_seen_to(tmp_path):
+    result = study(tmp_path, Toy(), 1, False, probe=first_dimensions_only, learning_rate=0.1)
     assert result.scores[0].accuracy == pytest.approx(1)
     assert "permuted-dimensions" not in unbeaten(result)

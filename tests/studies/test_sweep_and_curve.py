@@ -1,16 +1,12 @@
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import tfblm
-from tests.samples import problem_rows, write_bert, write_problems
+from tests.samples import problem_rows, record_of, write_bert, write_problems
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError
-from tfblm.evaluation.runs import read_run
-from tfblm.sweeps import sweep
-from tfblm.sweeps.curve import sizes_below
-from tfblm.sweeps.validated import Validated
+from tfblm.studies.curve import sizes_below
 
 QUICK = {"probe": "ffnn", "runs": 2, "epochs": 4}
 FLAGS = [word for name, value in QUICK.items() for word in (f"--{name}", value)]
@@ -21,9 +17,7 @@ def test_a_sweep_encodes_once_and_each_cell_is_a_run(small_bert, problems_file, 
     monkeypatch.setattr(
         Transformer, "encode", lambda self, s, views: encoded.extend(s) or encode(self, s, views)
     )
-    # Room for three of the five views, so that both the stacking and the parts are tried.
     sentences = len({cell for row in problem_rows() for cell in row[:7]})
-    monkeypatch.setattr(sweep, "_TABLE_BYTES", 3 * sentences * 48 * 4)
     result = cli("sweep", problems_file, "--encoder", small_bert, *FLAGS, "--json").json
 
     cells = {(cell["pooling"], cell["layer"]): cell for cell in result["cells"]}
@@ -32,7 +26,7 @@ def test_a_sweep_encodes_once_and_each_cell_is_a_run(small_bert, problems_file, 
     assert result["best"]["validation"] == max(cell["validation"] for cell in cells.values())
     assert len({str(cell["scores"]) for cell in cells.values()}) > 1
     run = tfblm.run(problems_file, encoder=small_bert, layer=2, pooling="mean", **QUICK).run
-    assert cells["mean", 2]["scores"] == read_run(run)["result"]["scores"]
+    assert cells["mean", 2]["scores"] == record_of(run)["result"]["scores"]
     assert Path(result["plot"]).read_bytes().startswith(b"\x89PNG")
     page = tfblm.write_report(result["run"]).path.read_text()
     assert f"{result['selected']['held-out']:.3f}" in page and "is selection" in page
@@ -43,15 +37,6 @@ def test_a_sweep_checks_every_encoder_before_it_starts(small_bert, problems_file
     with pytest.raises(InputError, match="no layer 2"):
         tfblm.sweep(problems_file, encoders=[small_bert, shallow], layers=[2], out="out")
     assert not (tmp_path / "out").exists() and not list(tmp_path.glob("cache/embeddings*"))
-
-
-def test_each_run_picks_its_cell_without_the_test_part():
-    def cell(validation, test):
-        score = type("Score", (), {"name": "held-out", "runs": test})
-        return Validated(np.mean(validation), validation, (score,))
-
-    cells = [cell((0.9, 0.1), (0.2, 1)), cell((0.1, 0.8), (1, 0.4)), cell((0.1, 0.8), (1, 0.8))]
-    assert sweep.selected(cells) == {"held-out": pytest.approx((0.2 + 0.6) / 2)}
 
 
 def test_each_point_of_a_curve_is_a_run(small_bert, problems_file, tmp_path, cli):

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from tfblm import ProbeSettings, gender_layers
+from tfblm.encoders.protocol import WordEncoder
 
 ARTICLES = {"en": "Masc", "ei": "Fem", "et": "Neut"}
 
 
-class ArticleReader:
+class ArticleReader(WordEncoder):
     """Layer 0 tells only which word it is. Layer 1 adds the article before it, if there is one."""
 
     identity, width, depth = "articles", 8, 1
@@ -26,7 +27,7 @@ class ArticleReader:
 @pytest.fixture(autouse=True)
 def treebank(monkeypatch):
     """150 nouns, each three times after its article and once as a plural after "de"."""
-    monkeypatch.setattr("tfblm.gender.layers.load_word_encoder", lambda *_: ArticleReader())
+    monkeypatch.setattr("tfblm.studies.layers.load_word_encoder", lambda *_: ArticleReader())
     sentences = []
     for i in range(150):
         article, gender = list(ARTICLES.items())[i % 3]
@@ -80,7 +81,7 @@ def test_the_summary(cli):
     [
         (["nouns.csv"], "use --input lemma"),
         (["nb.conllu", "--layer=2"], "has layers 0 to 1"),
-        (["nb.conllu", f"--seed={2**32}"], "the seed must be from 0"),
+        (["nb.conllu", f"--seed={2**32}"], "seed must be at most 2147483647"),
         (["nb.conllu", "--input=word"], "unknown input 'word'"),
         (["nb.conllu", "--max-nouns=10"], "a probe needs 20"),
         (["nb.conllu", "--occurrences=0"], "at least 1"),

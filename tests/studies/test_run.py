@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 import tfblm
-from tests.samples import problem_rows, write_problems
-from tfblm.blm.experiment import prepare
-from tfblm.blm.predictions import read_predictions
-from tfblm.blm.settings import Settings
+from tests.samples import problem_rows, record_of, write_problems
+from tfblm.blm.experiment import Experiment
+from tfblm.blm.options import RunOptions
 from tfblm.blm.splits import overlap
 from tfblm.errors import InputError
 from tfblm.evaluation.runs import read_run
@@ -38,7 +37,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
         assert score["std"] == pytest.approx(np.std(score["runs"], ddof=1))
 
     folder = Path(result["run"])
-    record = read_run(folder)
+    record = record_of(folder)
     assert folder.parent == Path("runs") and record["result"] == result
     assert record["data"] == {str(path): sha256(path) for path in (problems_file, other)}
     assert record["settings"]["design"]["grid"] == [8, 6]
@@ -46,7 +45,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
     logs = sorted(file.parent.name for file in folder.glob("logs/run-*/*/events.*"))
     assert logs == sorted(["train", "validation", "test"] * 2)
 
-    predictions = read_predictions(folder)
+    predictions = read_run(folder).result.predictions.to_dict("records")
     credits = [float(row["credit"]) for row in predictions if row["set"] == str(other)]
     assert len(predictions) == 2 * (8 + 16)
     assert np.mean(credits) == pytest.approx(tested["accuracy"])
@@ -62,9 +61,11 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
     stored = json.loads(predictions[-1]["scores"])
     np.testing.assert_allclose(probe(inputs)["scores"][0], stored, atol=1e-5)
 
-    refused = cli("run", problems_file, *options, "--out", folder)
-    assert refused.code == 2 and "never overwritten" in refused.err
-    assert read_run(folder) == record
+    again = cli("run", problems_file, *options, "--out", folder).json
+    assert again == result | {"fits": {"ran": 0, "cached": 2}}
+    refused = cli("run", problems_file, *options, "--seed", 1, "--out", folder)
+    assert refused.code == 2 and "differs in seed" in refused.err
+    assert record_of(folder) == record
 
 
 def test_the_same_seed_gives_the_same_result_in_a_quiet_new_process(small_bert, problems_file):
@@ -74,20 +75,21 @@ def test_the_same_seed_gives_the_same_result_in_a_quiet_new_process(small_bert, 
     command += [f"--{name}={value}" for name, value in options.items()]
     environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
     done = subprocess.run(command, capture_output=True, text=True, check=True, env=environment)
-    assert read_predictions(json.loads(done.stdout)["run"]) == read_predictions(here.run)
-    assert read_predictions(other.run) != read_predictions(here.run)
+    assert read_run(json.loads(done.stdout)["run"]).result.predictions.equals(here.predictions)
+    assert not other.predictions.equals(here.predictions)
     assert not [line for line in done.stderr.splitlines() if line and "epochs" not in line]
 
     (same,) = tfblm.compare(here.run, json.loads(done.stdout)["run"]).differences
     assert (same.problems, same.second.interval, same.second.beaten) == (16, (0, 0), False)
 
 
-def test_the_built_in_set_has_no_overlap(small_bert, tmp_path):
-    experiment = prepare(Settings(encoder=small_bert), tmp_path)
-    assert experiment.held_out == "families" and experiment.settings.epochs < 120
-    assert len({split.test[0] for split in experiment.splits}) == 5
-    for split in experiment.splits:
-        assert overlap(experiment.problems, split.seen, split.test) == 0
+def test_the_built_in_set_has_no_overlap():
+    experiment = Experiment(RunOptions())
+    folds, held_out = experiment.folds(None)
+    assert held_out == "families" and experiment.epochs < 120
+    assert len({fold.test[0] for fold in folds}) == 5
+    for fold in folds:
+        assert overlap(experiment.task.problems, fold.seen, fold.test) == 0
 
 
 @pytest.mark.parametrize(
@@ -98,7 +100,7 @@ def test_the_built_in_set_has_no_overlap(small_bert, tmp_path):
         (["--grid", "big"], "such as 48x16"),
         (["--layer", "3"], "layers 0 to 2"),
         (["--runs", "0"], "runs must be at least 1"),
-        (["--seed", "-1"], "the seed must be"),
+        (["--seed", "-1"], "seed must be at least 0"),
         (["--test", "missing.csv"], "missing.csv: no such file"),
         (["--test", "long.csv"], "long.csv, line 3: the sentence 'the the"),
     ],

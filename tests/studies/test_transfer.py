@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file
 from scipy.stats import ortho_group
 
+from tests.samples import record_of
 from tfblm import InputError, ProbeSettings, gender_transfer
-from tfblm.evaluation.runs import read_run
 from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, unit
 from tfblm.gender.languages import load_languages
 
@@ -105,7 +105,7 @@ def test_genders_that_differ_are_an_error_until_mapped(cli):
     outcome = cli("gender", "transfer", *options("ab"))
     assert outcome.code == 2
     assert "a has Com, Neut; b has Fem, Neut" in outcome.err
-    assert not list(Path("runs").iterdir())
+    assert not list(Path().glob("runs/*"))
     mapped = load_languages({"b": "b.csv"}, {"b": "b.vec"}, {}, {"Fem": "Com"})
     assert mapped["b"].nouns.classes == {"Com": 200, "Neut": 100}
 
@@ -139,7 +139,7 @@ def test_transfer_works_where_aligned_and_the_run_folder_repeats_it(cli):
     assert [pairs[t]["same_spelling"] for t in "ab"] == [0, 30]
     assert pairs["b"]["new_spellings"]["nouns"] == 270
     assert pairs["c"]["versus_own"]["interval"][1] < 0
-    assert read_run("run")["result"] == result
+    assert record_of("run")["result"] == result
 
     from tfblm.backend import keras
 
