@@ -25,6 +25,8 @@ ResultT = TypeVar("ResultT", bound=StudyResult)
 
 # Settings that only say where something is. What it holds is known by a checksum or an identity.
 _PLACES = {"data", "test", "encoder", "encoders", "nouns", "vectors", "dictionaries"}
+_INHERITED = "inherited"
+"""The folder that keeps the run.json of another release, once this one has added to it."""
 _log = logging.getLogger(__name__)
 
 
@@ -62,7 +64,7 @@ class Resumable(ABC, Generic[ResultT]):
         checksums: Of its data, as it was read.
         built_in: The contents of a data file that it made itself, to keep in its folder.
         keys: Of the fits behind the result that it has made.
-        inherited: Its folder's finished result, if that holds fits of another release.
+        inherited: The result that another release finished in its folder.
     """
 
     kind: ClassVar[str]
@@ -108,6 +110,9 @@ class Resumable(ABC, Generic[ResultT]):
                 with atomic(folder / BUILT_IN) as draft:
                     draft.write_bytes(self.built_in)
             if self.inherited:
+                if RELEASE not in read_run(folder).result.releases:
+                    with atomic(folder / _INHERITED / RECORD) as draft:
+                        draft.write_bytes((folder / RECORD).read_bytes())
                 self.adopt(self.inherited, evaluator)
             return self.complete(evaluator, folder)
 
@@ -135,7 +140,8 @@ class Resumable(ABC, Generic[ResultT]):
                     f"tfblm {result.releases[0]} finished this study, and {RELEASE} can't add to it"
                 )
                 raise InputError(f"{fault}; choose another folder", folder)
-            self.inherited = result
+            is_mixed = RELEASE in result.releases
+            self.inherited = read_run(folder / _INHERITED).result if is_mixed else result
         return None
 
     def finish(self, result: ResultT, keys: set[str], evaluator: Evaluator) -> ResultT:

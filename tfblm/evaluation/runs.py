@@ -10,13 +10,14 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from tfblm.errors import InputError
+from tfblm.evaluation.spec import RELEASE
 from tfblm.io.files import PathLike
 from tfblm.io.records import read_record, validated, write_record
 from tfblm.results.base import StudyResult
 
 RECORD = "run.json"
 
-_LIBRARIES = ("tfblm", "keras", "tensorflow", "jax", "numpy", "transformers", "gensim")
+_LIBRARIES = ("keras", "tensorflow", "jax", "numpy", "transformers", "gensim")
 _ENCODED = "encoder precision encoder_identity"
 # For each kind of study, its class in tfblm.results and the settings that its readers need.
 _KINDS = {
@@ -85,4 +86,5 @@ def write_run(
 @cache
 def _versions() -> dict[str, str]:
     found = {name: next(iter(metadata.distributions(name=name)), None) for name in _LIBRARIES}
-    return {"python": platform.python_version()} | {k: d.version for k, d in found.items() if d}
+    own = {"python": platform.python_version(), "tfblm": RELEASE}
+    return own | {name: one.version for name, one in found.items() if one}

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,8 @@ from tfblm.evaluation.transforms import Transform
 from tfblm.evaluation.vectors import Vectors
 from tfblm.io.records import digest
 
-RELEASE = metadata.version("tfblm")
+RELEASE = "0.3.0"
+"""As in setup.cfg. A checkout's installed metadata may still name an earlier release."""
 HELD_OUT = "held-out"
 VALIDATION = ""
 """The name of the part on which every choice is made. No test set can have it."""
