@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from tfblm.evaluation.spec import RELEASE
+
 ROOT = Path(__file__).resolve().parents[1]
 PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check")
 OFFLINE = ("--no-deps", "--no-index", "--no-build-isolation", "--no-cache-dir")
@@ -33,7 +35,7 @@ sys.meta_path[sys.meta_path.index(PathFinder)] = NoExtras
 import tfblm.cli.main
 assert tfblm.__file__.startswith(sys.argv[1]), tfblm.__file__
 for line in sys.argv[2:]:
-    tfblm.cli.main.app(line.split(), standalone_mode=False)
+    tfblm.cli.main.make_app(line.split())(line.split(), standalone_mode=False)
 """
 
 
@@ -80,6 +82,11 @@ def test_every_file_of_the_package_is_installed(source, installed, route):
     assert found == files(source / "tfblm") | ready
     environment = os.environ | {"PYTHONPATH": str(installed / route)}
     assert "pipeline" in call(installed / route / "bin/tfblm", "--help", env=environment).stdout
+
+
+def test_the_release_that_folders_record_is_the_wheels(installed):
+    (package,) = metadata.distributions(path=[str(installed / "wheel")])
+    assert package.version == RELEASE
 
 
 def test_run_and_the_quickstart_work_from_the_installed_files(installed, small_bert):

@@ -13,16 +13,16 @@ import pytest
 
 from tests.encoders.test_hub_text import save_strings
 from tests.faults.disks import contents, full_after, on_change, read_only
-from tfblm.encoders.protocol import View
+from tfblm.encoders.protocol import SentenceEncoder, View
 from tfblm.encoders.store import embed_sentences
 
 TEXTS = ["a" * n for n in range(1, 1200)]
 
 
-class Lengths:
+class Lengths(SentenceEncoder):
     """A text's vector is its length, twice."""
 
-    identity, width, depth = "lengths", 2, 0
+    name, identity, width, depth = "lengths", "lengths", 2, 0
 
     def __init__(self, pause=lambda: None):
         self.encoded, self.pause = 0, pause
@@ -33,7 +33,7 @@ class Lengths:
             self.encoded += len(rows)
             yield rows, np.array([len(sentences[row]) for row in rows])[:, None, None] * [1.0, 1.0]
 
-    def check(self):
+    def work(self):
         """How many texts it took to encode for the right vectors."""
         vectors = embed_sentences(self, TEXTS, [View(0, "own")])
         np.testing.assert_array_equal(vectors[:, 0].T, [range(1, 1200)] * 2)
@@ -46,18 +46,18 @@ def saved(save, *arrays, **named):
 
 
 @pytest.mark.parametrize("fault", [lambda: read_only("cache"), lambda: full_after(1000)])
-def test_an_unwritable_cache_costs_one_warning_and_no_vector(fault, capsys):
+def test_an_unwritable_cache_costs_one_warning_and_no_vector(fault, caplog):
     with fault():
-        Lengths().check()
-    assert capsys.readouterr().err.count("warning: ") == 1
+        Lengths().work()
+    assert caplog.text.count("warning: ") == 1
     assert not contents("cache")
 
 
-def test_a_read_only_cache_is_read(capsys):
-    Lengths().check()
+def test_a_read_only_cache_is_read(caplog):
+    Lengths().work()
     with read_only("cache"):
-        assert Lengths().check() == 0
-    assert "warning" not in capsys.readouterr().err
+        assert Lengths().work() == 0
+    assert "warning" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -73,29 +73,29 @@ def test_a_read_only_cache_is_read(capsys):
     ],
 )
 def test_a_damaged_shard_alone_is_encoded_again(damage):
-    Lengths().check()
+    Lengths().work()
     file, data = min(contents("cache").items())
     shard = dict(np.load(file))
     file.write_bytes(damage(data, shard))
-    assert Lengths().check() == len(shard["keys"])
+    assert Lengths().work() == len(shard["keys"])
 
 
 def test_two_writers_in_step_share_a_cache():
     barrier = threading.Barrier(2)
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(Lengths.check, [Lengths(barrier.wait) for _ in "ab"])) == [1199] * 2
-    assert Lengths().check() == 0
+        assert list(pool.map(Lengths.work, [Lengths(barrier.wait) for _ in "ab"])) == [1199] * 2
+    assert Lengths().work() == 0
 
 
 def test_ctrl_c_says_that_the_encoded_texts_are_kept():
     def press():
-        if first.encoded:
+        if first.encoded > 1024:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt) as caught:
-        (first := Lengths(press)).check()
-    assert "300 texts" in caught.value.__notes__[0]
-    assert Lengths().check() == 1199 - 300
+        (first := Lengths(press)).work()
+    assert "1,024 texts" in caught.value.__notes__[0]
+    assert Lengths().work() == 1199 - 1024
 
 
 def test_the_ablation_with_a_read_only_and_a_damaged_cache(command):

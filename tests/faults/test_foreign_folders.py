@@ -50,7 +50,7 @@ def replace_member(file, name, change):
         ("[1]", "not a JSON object"),
         ("{}", "lacks 'format'"),
         ('{"format": 2}', "format 2 needs a newer tfblm"),
-        ('{"format": 1, "study": []}', "'study' is not of the type str"),
+        ('{"format": 1, "study": []}', "study: Input should be a valid string"),
         ('{"format": 1, "study": "blm", "settings": {}, "data": {}, "result": {}}', "it lacks"),
     ],
 )
@@ -68,14 +68,13 @@ def test_a_runs_texts_choose_no_folder_and_are_no_markup(cli, run):
     assert [path.name for path in Path().iterdir()] == ["theirs"]
 
 
-def test_a_probe_may_not_call_a_function_that_safe_mode_lets_through(cli, run):
+def test_a_probe_may_not_call_a_function(cli, run):
     file = run / "weights/run-1.keras"
     keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)]).save(file)
     call = {"module": "keras.ops", "class_name": "function", "config": "abs", "registered_name": ""}
     linear = b'"activation": "linear"'
     changed = b'"activation": ' + json.dumps(call).encode()
     replace_member(file, "config.json", lambda config: config.replace(linear, changed))
-    assert keras.saving.load_model(file, safe_mode=True).layers[0].activation is keras.ops.abs
     assert "it holds keras.ops.function" in cli("export", run).err
 
 
@@ -179,13 +178,14 @@ def test_pickles_in_a_cache_are_passed_over(command):
 @pytest.mark.parametrize(
     ("name", "record", "inner"),
     [
-        ("pipeline", "evaluator/*/artifact.json", "trainer"),
+        ("pipeline", "fits/[!.]*.json", "studies"),
         ("gender-tune", "trials/*.json", "logs"),
     ],
 )
 def test_a_folder_that_resumes_follows_no_link_and_names_damage(command, name, record, inner):
     assert command(name).code == 0
-    Path("out/run.json").unlink()
+    for finished in list(Path("out").rglob("run.json")):
+        finished.unlink()
     Path("out", inner).rename("mine")
     Path("out", inner).symlink_to("../mine")
     before = contents("mine")

@@ -8,8 +8,7 @@ import pytest
 
 from tests.faults.disks import contents, interrupted_at, on_change
 from tests.faults.inputs import COMMANDS
-from tfblm.errors import InputError
-from tfblm.evaluation.runs import new_run, read_run
+from tfblm.evaluation.runs import read_run
 from tfblm.io.progress import ProgressBar
 
 
@@ -30,13 +29,13 @@ def test_ctrl_c_in_an_export_adds_no_version(command):
 def test_ctrl_c_keeps_the_weights_that_were_whole(command):
     with interrupted_at("*run-2.keras"):
         outcome = command("run")
-    assert outcome.err.endswith("interrupted\nThe weights and logs of run-1 are kept in out.\n")
+    assert outcome.err.endswith("interrupted\nFits kept: 1. To go on, repeat with --out out\n")
     assert [file.name for file in Path("out/weights").iterdir()] == ["run-1.keras"]
 
 
 def test_a_real_signal_in_training_spares_what_the_user_put_in_the_folder(command, monkeypatch):
     def press(bar, n=1):
-        if bar.desc.startswith("Run"):
+        if bar.desc.startswith("Probe"):
             Path("out/notes.txt").write_text("mine")
             os.kill(os.getpid(), signal.SIGINT)
 
@@ -52,8 +51,8 @@ def test_a_real_signal_in_training_spares_what_the_user_put_in_the_folder(comman
 @pytest.mark.parametrize(
     ("name", "file", "note", "kept"),
     [
-        ("gender-tune", "*hidden=4*.json", "Trials kept: 1. ", "trials/*.json"),
-        ("pipeline", "*run-2.keras", "finished steps are kept in out", "trainer/*/artifact.json"),
+        ("gender-tune", "*hidden=4*.json", "Fits kept: 2. ", "trials/*.json"),
+        ("pipeline", "*run-2.keras", "Fits kept: 1. ", "fits/[!.]*.json"),
     ],
 )
 def test_work_that_resumes_says_so_and_does(command, name, file, note, kept):
@@ -83,25 +82,34 @@ def test_a_loss_that_is_not_finite_gives_no_result(command, line, monkeypatch):
     assert not list(Path().rglob("run.json")) and not list(Path().rglob("*.keras"))
 
 
-def test_a_second_run_on_a_folder_is_refused_and_spoils_nothing(command):
-    with new_run("out", "first") as first:
-        for name in ("run", "sweep", "transfer", "gender-tune", "pipeline"):
-            outcome = command(name)
-            assert outcome.code == 2 and "out: already holds files" in outcome.err
-        first.finish("blm", {}, [], {})
-    assert read_run("out")["study"] == "blm"
+def test_a_second_run_on_a_folder_is_refused_and_spoils_nothing(command, monkeypatch):
+    refused = {}
+
+    def others(bar, n=1):
+        if bar.desc.startswith("Probe") and not refused:
+            for name in ("run", "sweep", "transfer", "gender-tune", "pipeline"):
+                refused[name] = command(name)
+
+    monkeypatch.setattr(ProgressBar, "update", others)
+    assert command("run").code == 0
+    assert {outcome.code for outcome in refused.values()} == {2}
+    assert "out: another process is working here" in refused.pop("run").err
+    assert all("out: already holds files" in outcome.err for outcome in refused.values())
+    assert read_run("out").study == "blm" and len(list(Path("out/weights").iterdir())) == 2
 
 
-def test_of_two_runs_that_find_a_folder_empty_one_is_refused():
+def test_of_two_runs_that_find_a_folder_empty_one_is_refused(command):
+    rivals = []
+
     def rival(event, path):
-        if path.name == "logs" and not path.with_name("taken").exists():
-            path.with_name("taken").touch()
-            path.mkdir()
+        if event == "os.mkdir" and path.name == "out" and not rivals:
+            rivals.append(command)
+            assert command("run", "--seed", 1).code == 0
 
-    Path("out").mkdir()
-    with on_change(rival), pytest.raises(InputError, match="another run"), new_run("out", ""):
-        pass
-    assert Path("out/logs").is_dir()
+    with on_change(rival):
+        outcome = command("run")
+    assert outcome.code == 2 and "differs in seed" in outcome.err
+    assert read_run("out").settings["seed"] == 1 and Path("out/logs").is_dir()
 
 
 @pytest.mark.parametrize("name", ["embed", "generate", "sentences"])

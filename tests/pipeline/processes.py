@@ -1,4 +1,4 @@
-"""Processes that are sent SIGKILL at a chosen moment of their work."""
+"""Processes that are sent a signal at a chosen moment of their work."""
 
 import asyncio
 import multiprocessing
@@ -16,10 +16,10 @@ _CONTEXT.set_forkserver_preload(
 )
 
 
-def start(job, *arguments, dying_in):
-    """`dying_in` is a progress bar's label and which such bar, from 1. One process dies there."""
+def start(job, *arguments, dying_in, by=signal.SIGKILL):
+    """`dying_in` is a progress bar's label, which such bar and its count. One process dies."""
     place = os.getcwd(), os.environ["TFBLM_CACHE"]  # noqa: PTH109
-    process = _CONTEXT.Process(target=_run, args=(place, dying_in, job, arguments))
+    process = _CONTEXT.Process(target=_run, args=(place, dying_in, by, job, arguments))
     process.start()
     return process
 
@@ -49,21 +49,22 @@ def worker(address):
     asyncio.run(serve())
 
 
-def _run(place, dying_in, job, arguments):
+def _run(place, dying_in, by, job, arguments):
     from tfblm.io.progress import ProgressBar
 
     folder, os.environ["TFBLM_CACHE"] = place
     os.chdir(folder)
-    label, which = dying_in
+    label, which, after = dying_in
     token, update, bars = Path(folder, f"killed in {label}"), ProgressBar.update, []
 
     def fatal_update(bar, n=1):
         if bar.desc.startswith(label) and not bar.n:
             bars.append(bar)
-        if len(bars) == which and bar.n and not token.exists():
+        if len(bars) == which and bar.n >= after and not token.exists():
             token.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
+            os.kill(os.getpid(), by)
         return update(bar, n)
 
     ProgressBar.update = fatal_update
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
     job(*arguments)

@@ -1,6 +1,5 @@
 import configparser
 import tomllib
-from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,10 @@ from hypothesis import strategies as st
 
 import tfblm
 from tests.samples import NOUNS, problem_rows, write_bert, write_problems
-from tfblm.pipeline.artifacts import Store, in_order
-from tfblm.pipeline.definition import KINDS, read_definition, ready
+from tfblm.evaluation.runs import read_run
+from tfblm.pipeline.definition import read_definition, ready
 from tfblm.pipeline.inputs import Input, Inputs
+from tfblm.pipeline.tables import hints
 
 ROOT = Path(__file__).parents[2]
 START = '[inputs]\na = { path = "problems.csv" }\n[studies.s]\ndata = "a"\n'
@@ -75,7 +75,7 @@ def test_no_study_starts_until_all_fit_their_data(cli, problems_file, small_bert
     Path("mine.toml").write_text(f"{START}[studies.t]\ndata = 'a'\n{second}")
     outcome = cli("pipeline", "mine.toml", "--set", f"encoder={small_bert}")
     assert outcome.code == 2 and f"error: {message}" in outcome.err
-    assert {path.name for path in Path("runs/mine").glob("[!.]*/")} <= {"examples", "validation"}
+    assert not Path("runs/mine").exists() and not Path("cache").exists()
 
 
 VALUES = st.recursive(
@@ -87,7 +87,7 @@ VALUES = st.recursive(
 @given(st.data(), st.sampled_from(["quickstart", *(f"gender-table-{n}" for n in (1, 3, 4))]))
 def test_any_value_of_any_setting_is_taken_or_refused(data, name):
     (table,) = tomllib.loads(ready()[name].read_text())["studies"].values()
-    key = data.draw(st.sampled_from(list(KINDS[table.get("kind", "blm")].hints)))
+    key = data.draw(st.sampled_from(list(hints(table.get("kind", "blm")))))
     try:
         (study,) = read_definition(name, {key: (value := data.draw(VALUES))}).studies
     except tfblm.InputError as error:
@@ -133,13 +133,13 @@ def types(tmp_path):
 )
 def test_the_blm_paper_is_planned_as_five_runs_a_model(types, wide_bert, name, trained, published):
     definition = read_definition(name, {"encoder": wide_bert})
-    inputs = Inputs({n: Input("", (file,), None) for n, file in types.items()}, Path())
-    store = Store.claim(Path("out"))
-    for step in in_order(step for study in definition.studies for step in study.checks(inputs)):
-        store.make(step)
-    plan = in_order(study.work(inputs, store) for study in definition.studies)
-    counts = Counter(type(step).__name__ for step in plan)
-    assert (counts["Evaluator"], counts["Trainer"]) == (trained, 5 * trained)
+    named = {name: Input("", (file,), None) for name, file in types.items()}
+    studies = list(map(Inputs(named, Path(), Path("out")).study, definition.studies))
+    assert len({str(study.request.record) for study in studies}) == trained
+    assert {len(study.specs) for study in studies} == {5}
+    # The figure's sizes are mostly beyond these small sets, and then give the same fits.
+    fits = {spec.key for study in studies for spec in study.specs}
+    assert len(fits) == 5 * (4 if name == "blm-figure-7" else trained)
     assert len(definition.published) == published
 
 
@@ -177,14 +177,36 @@ def test_gender_tables_1_and_2_share_their_study(treebank):
     push = {"transfer.push": {"weights": "da", "min_accuracy": 0.9}}
     first = tfblm.run_pipeline("gender-table-1", inputs, changes=changes | push, out="out")
     second = tfblm.run_pipeline("gender-table-2", inputs, changes=changes, out="out")
-    assert (first.steps.ran, second.steps.ran) == (2, 0)
+    # One fit, as the languages have the same data, then the summary and the push.
+    assert (first.steps.ran, second.steps.ran) == (3, 0)
     assert first.studies[0].push.path == Path("saved_models/gender-table-1-transfer/1").resolve()
+    assert first.studies[0].push.accuracy == 1
     for result, measure, measured, published in (
         (first, "accuracy", 1, 0.8118),
         (second, "corrected", 0.5, 0.2254),
     ):
         (figure,) = (f for f in result.figures if (f.on, f.measure) == ("da:sv", measure))
         assert (figure.measured, figure.published) == (pytest.approx(measured), published)
+
+
+def test_the_gender_pusher_goes_by_validation_and_not_by_the_test_nouns(treebank):
+    noise = np.random.default_rng(0).normal(size=(len(NOUNS), 2))
+    Path("noise.vec").write_text("".join(map("{} {} {}\n".format, NOUNS, *noise.T)))
+    Path("mine.toml").write_text(
+        "inputs = { n.path = 'nouns.conllu', v.path = 'noise.vec' }\n[studies.s]\n"
+        "kind = 'gender-transfer'\nnouns.sv = 'n'\nvectors.sv = 'v'\nhidden = 32\nepochs = 2"
+    )
+
+    def push(threshold):
+        changes = {"push.min_accuracy": threshold}
+        return tfblm.run_pipeline("mine.toml", changes=changes).studies[0]
+
+    result = read_run("runs/mine" / push(1.0).run).result
+    validation, tested = result.validation["sv"], result.accuracy["sv"]["sv"]
+    assert validation != tested
+    between = push((validation + tested) / 2).push
+    assert between.accuracy == validation and bool(between.path) == (validation > tested)
+    assert push(validation).push.path and not push(validation + 0.001).push.path
 
 
 def test_gender_tables_3_and_4_run_on_stand_ins(treebank, small_bert):

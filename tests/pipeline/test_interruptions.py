@@ -7,11 +7,11 @@ from distributed import LocalCluster
 
 import tfblm
 from tests.pipeline import processes
-from tfblm.blm.predictions import read_predictions
+from tests.serving.runs import stored
 
 
 def finished(pattern):
-    return {file: file.stat().st_mtime_ns for file in Path("out").glob(pattern)}
+    return {file: file.stat().st_mtime_ns for file in Path().glob(pattern)}
 
 
 def assert_same(result, unbroken):
@@ -19,25 +19,26 @@ def assert_same(result, unbroken):
     assert result.studies == unbroken.studies[: len(result.studies)]
     assert result.figures == unbroken.figures[: len(result.figures)]
     for study in result.studies:
-        ours, theirs = (read_predictions(one.run / study.run) for one in (result, unbroken))
+        ours, theirs = (stored(one.run / study.run) for one in (result, unbroken))
         assert [row["scores"] for row in ours] == [row["scores"] for row in theirs]
 
 
 def test_kills_while_embedding_training_and_tuning_change_nothing(definition, unbroken):
     kept = {}
     for dying_in, pattern in [
-        (("Encoding", 2), "embedding/*/artifact.json"),
-        (("Run 2 of 3", 1), "trainer/*/artifact.json"),
-        (("Run 1 of 1", 2), "tuner/*/trials/*.json"),
+        (("Encoding", 1, 1024), "cache/embeddings-v1/*/[!.]*.npz"),
+        (("plain: Probe, run 2 of 3", 1, 1), "out/fits/[!.]*.json"),
+        (("Trial, run 1 of 1", 2, 1), "out/studies/*/trials/*.json"),
     ]:
         process = processes.start(processes.pipeline, definition, dying_in=dying_in)
         process.join()
         assert process.exitcode == -signal.SIGKILL
         assert len(finished(pattern)) == 1
-        kept |= finished(pattern) | finished("*/*/artifact.json") | kept
+        kept |= finished(pattern) | finished("out/fits/[!.]*") | kept
 
     result = tfblm.run_pipeline(definition, out="out")
-    assert (result.steps.ran, len(result.studies)) == (1, 2)
+    # The second trial, the winner and the search's summary.
+    assert (result.steps.ran, result.fits.ran, len(result.studies)) == (3, 2, 2)
     assert_same(result, unbroken)
     assert kept == {file: file.stat().st_mtime_ns for file in kept}
 
@@ -52,7 +53,8 @@ def test_two_dask_workers_give_the_local_result_though_one_is_killed(
         address = cluster.scheduler_address
         assert address.startswith("tcp://127.0.0.1:")
         workers = [
-            processes.start(processes.worker, address, dying_in=("Run 2 of 3", 1)) for _ in "ab"
+            processes.start(processes.worker, address, dying_in=("plain: Probe, run 2", 1, 1))
+            for _ in "ab"
         ]
         try:
             cluster.wait_for_workers(2, timeout=300)
@@ -67,7 +69,7 @@ def test_two_dask_workers_give_the_local_result_though_one_is_killed(
 
 
 def test_a_scheduler_that_does_not_answer_is_named(definition, monkeypatch):
-    monkeypatch.setattr("tfblm.pipeline.executors._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tfblm.evaluation.evaluate.CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -5,12 +5,6 @@ from tests.samples import write_problems
 from tfblm.blm.readers import read_problems
 
 
-@pytest.fixture(autouse=True)
-def no_collection(monkeypatch):
-    """It takes half a second a trial, and these trials leave little behind."""
-    monkeypatch.setattr("gc.collect", lambda: 0)
-
-
 @pytest.fixture(scope="session")
 def blm(tmp_path_factory):
     """Problems and vectors for them: two layers of noise, the second with each word's number."""

@@ -13,12 +13,17 @@ from tests.tuning.bowl import outcome
 from tfblm.backend import keras
 from tfblm.blm.readers import read_problems
 from tfblm.evaluation.runs import read_run
+from tfblm.evaluation.spec import HELD_OUT, VALIDATION
 from tfblm.probes.design import Design
 from tfblm.probes.registry import PROBES
-from tfblm.tuning import keras_tuner as kt
-from tfblm.tuning.blm import BlmStudy
+from tfblm.studies.tune import BlmSearch, TuneOptions
+from tfblm.tuning.oracles import kt
 
 QUICK = {"probe": "ffnn", "layer": "all", "epochs": 30}
+
+
+def search(data, **options):
+    return BlmSearch(TuneOptions(data=data, **options))
 
 
 def arguments(blm, **options):
@@ -30,7 +35,7 @@ def test_a_killed_search_ends_as_an_unbroken_one(blm, cli):
     whole = tfblm.tune(**blm, **QUICK, out="whole")
     noise, grammar = (trial.score for trial in whole.history)
     assert noise < 0.6 < 0.9 < grammar == whole.score and whole.best["layer"] == 1
-    assert read_run(whole.winner)["settings"]["views"] == [{"layer": 1, "pooling": "own"}]
+    assert read_run(whole.winner).settings["views"] == [{"layer": 1, "pooling": "own"}]
 
     command = arguments(blm, **QUICK, out="killed")
     with subprocess.Popen([sys.executable, "-m", "tfblm", *command], stderr=subprocess.PIPE) as p:
@@ -55,32 +60,16 @@ def test_a_killed_search_ends_as_an_unbroken_one(blm, cli):
 
 
 @pytest.mark.parametrize("options", [{}, {"split": "random"}, {"train_size": 20}])
-def test_no_trial_is_given_a_test_problem(blm, monkeypatch, options):
+def test_no_trial_is_given_a_test_problem(blm, options):
+    study = search(**blm, runs=5, test=blm["data"], **options)
     seen = []
+    for spec in study.trial_specs({"latent": 5}, 1, Path()):
+        assert list(spec.parts) == [VALIDATION]
+        seen += spec.folds
+        np.testing.assert_array_equal(spec.parts[VALIDATION].rows, [seen[-1].validation])
+    assert len(seen) == 5
 
-    class Spy:
-        probe, seconds = None, (0.0,)
-
-        def __init__(self, experiment, table):
-            self.experiment = experiment
-
-        def fit(self, run, *_):
-            seen.append(self.experiment.splits[run])
-            return self
-
-        def scores(self, run, problems):
-            (scored,) = self.experiment.tests
-            np.testing.assert_array_equal(scored.rows[run], seen[-1].validation)
-            return [np.zeros(problems.take(scored.rows[run]).candidates.shape)]
-
-    monkeypatch.setattr("tfblm.blm.fitting.Fitter", Spy)
-    study = BlmStudy(**blm, runs=5, test=blm["data"], **options)
-    assert study.fit({"latent": 5}, 1).score == 0.25
-
-    winners = []
-    monkeypatch.setattr("tfblm.tuning.blm.conduct", lambda e, *_: winners.append(e) or Spy)
-    study.conclude({"latent": 5}, Path("best"))
-    tested = np.unique(winners[0].tests[0].rows)
+    tested = np.unique([spec.parts[HELD_OUT].rows for spec in study.winner({"latent": 5}).specs])
     used = np.concatenate([split.seen for split in seen])
     assert len(tested) == 8 and not np.isin(tested, used).any()
     assert len({split.validation.tobytes() for split in seen}) > 1
@@ -91,13 +80,13 @@ def test_no_trial_is_given_a_test_problem(blm, monkeypatch, options):
 def test_the_default_space_is_the_papers(blm):
     sentences = np.load(blm["encoder"])["sentences"]
     np.savez("wide.npz", sentences=sentences, vectors=np.ones((len(sentences), 768)))
-    assert BlmStudy(blm["data"], encoder="wide.npz").space == {
+    assert search(blm["data"], encoder="wide.npz").space == {
         "latent": [5, 10, 15, 20, 25],
         "grid": ["16x48", "24x32", "32x24", "48x16"],
     }
-    assert list(BlmStudy(**blm, probe="ffnn").space) == ["learning_rate"]
+    assert list(search(**blm, probe="ffnn").space) == ["learning_rate"]
     for grid in ("8X6", (8, 6), [(8, 6)], ["8x6"]):
-        space = BlmStudy(**blm, latent=7, grid=grid, kernel="all", layer="-1,1").space
+        space = search(**blm, latent=7, grid=grid, kernel="all", layer="-1,1").space
         assert space == {"latent": [7], "grid": ["8x6"], "kernel": [3, 6], "layer": [1]}
 
 
@@ -110,11 +99,13 @@ def test_a_probe_searches_just_the_settings_that_it_reads(blm, probe):
             read.add(name)
             return super().__getattribute__(name)
 
-    PROBES[probe].build(Watched(3, 48, (8, 6), 6))
+    design = Watched(3, 48, (8, 6), 6)
+    read.clear()  # Its own checks have read every field.
+    PROBES[probe].build(design)
     for name in ("latent", "grid", "beta", "kernel"):
         refused = pytest.raises(tfblm.InputError, match=f"has no {name}")
         with nullcontext() if name in read else refused:
-            assert name in BlmStudy(**blm, probe=probe, **{name: "all"}).space
+            assert name in search(**blm, probe=probe, **{name: "all"}).space
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@
 import socket
 import threading
 from concurrent.futures import Future
+from dataclasses import replace
 
 import pytest
 
 from tests.tuning.bowl import Bowl, Killed, outcome
 from tfblm.errors import InputError
+from tfblm.results.base import Fits
 from tfblm.tuning.cluster import Role, find_role
 
 
@@ -48,10 +50,9 @@ class Together(Bowl):
         super().__init__()
         self.barrier = barrier
 
-    def fit(self, values, epochs, logs):
-        if not self.fitted:
+    def scored(self):
+        if len(self.fitted) == 1:
             self.barrier.wait(timeout=60)
-        return super().fit(values, epochs, logs)
 
 
 @pytest.mark.parametrize("tuner", ["grid", "random"])
@@ -63,7 +64,7 @@ def test_workers_share_the_trials_and_the_result_is_the_local_one(start, tuner):
     assert outcome(result) == outcome(Bowl().search(tuner, out="local"))
     assert sum(wait().trials for wait in waits) == sum(len(w.fitted) for w in workers) == 10
     assert not chief.fitted and chief.tested and not any(worker.tested for worker in workers)
-    assert start("late", Bowl().search, tuner)() == result
+    assert start("late", Bowl().search, tuner)() == replace(result, fits=Fits(0, 10))
 
 
 def test_a_stranger_is_turned_away_and_a_killed_worker_resumes(start):

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import tfblm
-from tfblm.gender.task import TEST, VALIDATION
 
 NOUNS = [f"noun{i}" for i in range(400)]
 
@@ -32,15 +31,18 @@ def test_the_size_that_can_learn_wins_and_is_tested_on_unseen_nouns(cli):
     assert "Accuracy on 40 held-out nouns" in cli(*command).out
 
     hypermodel = tfblm.GenderHyperModel("n.csv", "v.vec")
-    task = hypermodel.study.task
+    task, folds = hypermodel.search.nouns.task, hypermodel.search.nouns.folds
     with Path(result["winner"], "predictions.csv").open() as file:
         tested = np.isin(task.lemmas, [row["lemma"] for row in csv.DictReader(file)])
-    assert tested.sum() == 40 and (task.roles[tested] == TEST).all()
-    assert ((task.roles[~tested] == VALIDATION).sum(axis=1) == 1).all()
+    assert tested.sum() == 40 and len(folds) == 5
+    for fold in folds:
+        assert sorted(fold.test) == list(np.flatnonzero(tested)) and not tested[fold.seen].any()
+    validated = np.concatenate([fold.validation for fold in folds])
+    assert sorted(validated) == list(np.flatnonzero(~tested))
 
 
 def test_the_hypermodel_declares_sizes_around_the_width():
-    from tfblm.tuning import keras_tuner as kt
+    from tfblm.tuning.oracles import kt
 
     hp = kt.HyperParameters()
     hp.values["hidden"] = 16
@@ -49,5 +51,5 @@ def test_the_hypermodel_declares_sizes_around_the_width():
 
 
 def test_bad_settings_are_named():
-    with pytest.raises(tfblm.InputError, match="the limits are"):
+    with pytest.raises(tfblm.InputError, match="hidden must be at most 16384"):
         tfblm.gender_tune("n.csv", "v.vec", hidden=[8, 10**6])

@@ -1,4 +1,4 @@
-import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,9 +10,10 @@ from tensorboard.util.tensor_util import make_ndarray
 
 from tests.tuning.bowl import Bowl, Killed, outcome
 from tfblm.errors import InputError
+from tfblm.evaluation.folder import Request
 from tfblm.evaluation.runs import read_run
-from tfblm.tuning import keras_tuner as kt
-from tfblm.tuning.journal import Journal
+from tfblm.evaluation.spec import RELEASE
+from tfblm.results.base import Fits
 from tfblm.tuning.space import choices
 
 BEST = {"x": 3, "y": 0.3}
@@ -39,27 +40,6 @@ def test_a_resumed_search_is_the_unbroken_one(tuner, trials):
     assert result.best == BEST or tuner == "bayesian"
 
 
-def test_keras_tuners_own_resuming_fails_and_ignores_new_settings():
-    """Why its saved state goes unused. If this fails, it may have become safe to use."""
-
-    class Stock(kt.GridSearch):
-        def run_trial(self, trial, stop=None):
-            if trial.hyperparameters["x"] == stop:
-                raise Killed
-            return trial.hyperparameters["x"]
-
-    def tuner(values):
-        hp = kt.HyperParameters()
-        hp.Choice("x", values)
-        return Stock(hyperparameters=hp, directory="stock")
-
-    with pytest.raises(Killed):
-        tuner([1, 2, 3]).search(stop=2)
-    assert tuner([7, 8]).oracle.get_space().space[0].values == [1, 2, 3]
-    with pytest.raises(KeyError):
-        tuner([1, 2, 3]).search()
-
-
 @pytest.mark.parametrize("finished", [False, True])
 def test_a_folder_never_takes_another_search(finished):
     Path("data.csv").write_text("a")
@@ -78,26 +58,29 @@ def test_a_folder_never_takes_another_search(finished):
         with pytest.raises(InputError, match=f"differs in {changed};"):
             other()
     Path("data.csv").write_text("b")
-    with pytest.raises(InputError, match="differs in data;"):
+    with pytest.raises(InputError, match=r"differs in data \(data\.csv\);"):
         Bowl().search()
     assert before == {file: file.read_bytes() for file in Path("out").rglob("*.json")}
 
 
 def test_a_search_begun_by_an_earlier_release_resumes(monkeypatch):
     with monkeypatch.context() as earlier, pytest.raises(Killed):
-        earlier.setattr("tfblm.tuning.search.metadata.version", lambda name: "0.0.1")
+        for module in ("tuning.search", "evaluation.folder", "evaluation.spec"):
+            earlier.setattr(f"tfblm.{module}.RELEASE", "0.0.1")
         Bowl(die_after=2).search()
     before = {file: file.read_bytes() for file in Path("out/trials").glob("*.json")}
-    assert Bowl().search().trials > len(before) == 2
+    result = Bowl().search()
+    assert result.trials > len(before) == 2 and result.releases == ("0.0.1", RELEASE)
+    assert result.fits == Fits(ran=8, cached=2)
     assert before == {file: file.read_bytes() for file in before}
 
 
 def test_a_finished_search_is_read_back_even_if_moved():
     result, again = Bowl().search(out=None), Bowl()
-    assert again.search(out=result.run) == result
+    assert again.search(out=result.run) == replace(result, fits=Fits(ran=0, cached=10))
     assert again.search(out=result.run.rename("moved")).winner == Path("moved/best")
     assert not again.fitted and not again.tested
-    assert read_run("moved")["result"]["history"][0]["values"] == {"x": 1, "y": 0.1}
+    assert read_run("moved").result.history[0].values == {"x": 1, "y": 0.1}
 
 
 def test_other_files_and_a_running_search_are_left_alone():
@@ -105,9 +88,9 @@ def test_other_files_and_a_running_search_are_left_alone():
     with pytest.raises(InputError, match="already holds files"):
         Bowl().search(out="mine")
     with pytest.raises(Killed):
-        Bowl(die_after=0).search()
-    running = Journal(Path("out"), json.loads(Path("out/search.json").read_text()))
-    with running.claim(), pytest.raises(InputError, match="another process"):
+        Bowl(die_after=1).search()
+    running = Request("search.json", {}, {}).claim(Path("out"), "")
+    with running, pytest.raises(InputError, match="another process"):
         Bowl().search()
 
 

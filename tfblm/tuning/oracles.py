@@ -20,7 +20,6 @@ from tfblm.tuning.space import Space
 import keras_tuner as kt  # isort: skip
 
 COST = "cost"
-EPOCHS = "tuner/epochs"
 
 
 def declare(hp: Any, space: Space) -> dict[str, Any]:
