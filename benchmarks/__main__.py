@@ -14,7 +14,7 @@ from benchmarks.inputs import SIZES
 from benchmarks.processes import ENVIRONMENT, measure, print_row, python, scratch, tfblm
 from benchmarks.server import serving
 
-RACES = ("epochs", "encoding", "start", "serving", "scale", "search", "memory", "elmo")
+RACES = ("epochs", "encoding", "start", "serving", "scale", "search", "memory", "elmo", "intervals")
 
 
 def main() -> None:

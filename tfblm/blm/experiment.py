@@ -47,9 +47,11 @@ class Experiment:
         task: The problems to train on.
         tests: The other sets to score, by name.
         name: The probe's.
+        cross_validate: Whether few groups are tested by fifths, and not by tenths.
     """
 
-    def __init__(self, options: BlmOptions) -> None:
+    def __init__(self, options: BlmOptions, cross_validate: bool = True) -> None:
+        self.cross_validate = cross_validate
         self.options, self.built_in, self._source = options, None, None
         if options.data is None:
             self.task, self.built_in = built_in(BUILT_IN)
@@ -83,7 +85,7 @@ class Experiment:
         assert not self._vectors
         options, problems = self.options, (task or self.task).problems
         how = (options.split, options.runs, options.seed, train_size, self.task.families)
-        folds, held_out = make_splits(problems, *how)
+        folds, held_out = make_splits(problems, *how, self.cross_validate)
         for rows in (part for fold in folds for part in vars(fold).values()):
             self._needed[self.task][problems.sentences_in(rows)] = True
         return folds, held_out
@@ -131,6 +133,7 @@ class Experiment:
             "data": self._source,
             "test": list(self.tests),
             "items": [task.digest for task in self._needed],
+            "cross_validate": self.cross_validate,
             "probe": self.name,
             "epochs": scorer.epochs,
             "learning_rate": scorer.learning_rate,

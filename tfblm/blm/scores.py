@@ -16,22 +16,22 @@ from tfblm.results.blm import PairedScore, Score, Validated
 
 
 def validated(
-    predictions: Predictions, specs: Sequence[Spec], seed: int, controls: Sequence[str] = ()
+    predictions: Predictions, specs: Sequence[Spec], controls: Sequence[str] = ()
 ) -> Validated:
     """Of one system, whose `specs` are its runs. `controls` name other systems."""
     validation = predictions.of(specs[0].system, VALIDATION)
     tests = (name for name in specs[0].parts if name != VALIDATION)
-    found = tuple(_score(predictions, specs, name, seed, controls) for name in tests)
+    found = tuple(_score(predictions, specs, name, controls) for name in tests)
     return Validated(scores.accuracy(validation), scores.fold_accuracies(validation), found)
 
 
-def paired(ours: DataFrame, theirs: DataFrame, seed: int) -> PairedScore:
-    lead = scores.difference(ours, theirs, seed)
+def paired(ours: DataFrame, theirs: DataFrame) -> PairedScore:
+    lead = scores.difference(ours, theirs)
     return PairedScore(scores.accuracy(theirs), lead.mean, lead.interval, lead.interval[0] > 0)
 
 
 def _score(
-    predictions: Predictions, specs: Sequence[Spec], name: str, seed: int, controls: Sequence[str]
+    predictions: Predictions, specs: Sequence[Spec], name: str, controls: Sequence[str]
 ) -> Score:
     frame, trained, task = (
         predictions.of(specs[0].system, name),
@@ -41,7 +41,7 @@ def _score(
     assert isinstance(trained, BlmTask) and isinstance(task, BlmTask)
     tested, runs = task.problems.take(frame["item"].to_numpy()), scores.fold_accuracies(frame)
     others = baselines(task, frame) | {other: predictions.of(other, name) for other in controls}
-    compared = {other: paired(frame, theirs, seed) for other, theirs in others.items()}
+    compared = {other: paired(frame, theirs) for other, theirs in others.items()}
     overlaps = [
         overlap(trained.problems, spec.folds[0].seen, spec.parts[name].rows[0], task.problems)
         for spec in specs
@@ -50,8 +50,8 @@ def _score(
     return Score(
         name=name,
         accuracy=scores.accuracy(frame),
-        std=float(np.std(runs, ddof=1)) if len(runs) > 1 else 0.0,
-        interval=scores.accuracy_interval(frame, seed),
+        std=float(np.std(runs, ddof=1)) if len(runs) > 1 else None,
+        interval=scores.accuracy_interval(frame),
         runs=runs,
         problems=round(len(frame) / len(runs)),
         overlap=float(np.mean(overlaps)),

@@ -16,6 +16,7 @@ def make_splits(
     seed: int,
     train_size: int | None = None,
     known: Groups | None = None,
+    cross_validate: bool = True,
 ) -> tuple[list[Fold], str]:
     """A fold for each run, and what its test part holds out, such as "families".
 
@@ -33,7 +34,8 @@ def make_splits(
         raise InputError(
             f"too few {groups.unit} to train, validate and test on separate ones", problems.file[0]
         )
-    folds = rotating_folds(Fold(pool, validation, test), groups.index, runs, seed, train_size)
+    how = (runs, seed, train_size, cross_validate and method == "unseen")
+    folds = rotating_folds(Fold(pool, validation, test), groups.index, *how)
     return folds, "given" if len(test) else groups.unit
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 _TEST_SHARE = 0.1
 _VALIDATION_SHARE = 0.2
+_FEW_GROUPS, _TEST_PARTS, _DOMINANT = 50, 5, 0.8
 
 Dealer = Callable[[np.ndarray, np.ndarray, int, np.random.Generator], list[np.ndarray]]
 """From groups and every group's count of each class, to so many stratified hands of them."""
@@ -28,23 +29,40 @@ class Fold:
 
 
 def rotating_folds(
-    given: Fold, groups: np.ndarray, runs: int, seed: int, train_size: int | None = None
+    given: Fold,
+    groups: np.ndarray,
+    runs: int,
+    seed: int,
+    train_size: int | None = None,
+    cross_validate: bool = False,
 ) -> list[Fold]:
     """A fold for each run. The parts that `given` lacks are cut from its training rows.
 
     `groups` numbers those rows from 0. A tenth is cut for testing, then a fifth of the rest for
     validation. Test parts don't overlap until the runs have used every group. Unlike one of k
     folds, a run is the same however many follow it.
+
+    To `cross_validate` is to test five parts in turn instead, if the groups are few and none of
+    them is nearly all the data.
     """
     pool, sizes = given.train, np.bincount(groups)
     # A group that holds most of the data is always trained on.
     queue = np.random.default_rng(seed).permutation(np.flatnonzero(sizes <= len(pool) / 2))
     spare = int(len(queue) == len(sizes))
-    folds = []
+    folds, parts = [], []
+    is_few = len(sizes) <= _FEW_GROUPS and sizes.max() <= _DOMINANT * len(pool)
+    if cross_validate and is_few and not len(given.test):
+        parts = _equal_parts(sizes, np.random.default_rng(seed))
     for run in range(runs):
         rng = np.random.default_rng([seed, run])
         tested = validated = queue[:0]
-        if not len(given.test):
+        if parts:
+            tested = parts[run % len(parts)]
+            # The largest of the other groups is kept for training if it is most of them.
+            rest = np.setdiff1d(np.arange(len(sizes)), tested)
+            small = rest[sizes[rest] <= sizes[rest].sum() / 2]
+            queue, spare = np.concatenate([tested, small]), int(len(small) == len(rest))
+        elif not len(given.test):
             room = len(queue) - spare - (not len(given.validation))
             tested = _leading(queue[:room], sizes, _TEST_SHARE * len(pool))
         if not len(given.validation):
@@ -60,6 +78,16 @@ def rotating_folds(
         )
         folds.append(_limited(fold, train_size, rng))
     return folds
+
+
+def _equal_parts(sizes: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """From the largest group down, each joins the part that has the fewest items so far."""
+    groups, hand = rng.permutation(len(sizes)), np.empty(len(sizes), int)
+    totals = np.zeros(min(_TEST_PARTS, len(sizes)))
+    for group in groups[np.argsort(-sizes[groups], kind="stable")]:
+        hand[group] = totals.argmin()
+        totals[hand[group]] += sizes[group]
+    return [np.flatnonzero(hand == part) for part in rng.permutation(len(totals))]
 
 
 def _leading(groups: np.ndarray, sizes: np.ndarray, wanted: float) -> np.ndarray:

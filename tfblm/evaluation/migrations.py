@@ -28,6 +28,11 @@ def request_of_format_1(record: RunRecord) -> dict[str, Any]:
     return asked | {"data": list(data.values())}
 
 
+def cross_validates(record: RunRecord) -> bool:
+    """They tested a tenth. On other folds, their weights would be tested on their training data."""
+    return bool(record.settings.get("cross_validate"))
+
+
 def deal_of_format_1(
     among: np.ndarray, counts: np.ndarray, hands: int, rng: np.random.Generator
 ) -> list[np.ndarray]:

@@ -1,6 +1,9 @@
 """Every score and interval. A `frame` is some rows of the predictions table."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -10,9 +13,14 @@ from tfblm.results.base import Difference
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+Ends = tuple[np.ndarray, np.ndarray]
+
 TIE = 1e-6
 """Scores this close differ by rounding alone."""
-_RESAMPLES = 2000
+ALPHA = 0.05
+_UNSEEN = 0.3
+"""A few groups may well lack a rare hard one, and then their spread can't show it. So every
+interval allows for one of its groups being replaced by one that scores this much apart."""
 
 
 def picks(scores: np.ndarray) -> np.ndarray:
@@ -71,17 +79,52 @@ def cross_entropy(frame: "DataFrame", floor: float = 0.0) -> float:
     return mean(frame, np.maximum(-right, floor))
 
 
-def accuracy_interval(frame: "DataFrame", seed: int) -> tuple[float, float]:
-    low, high = interval(frame["credit"].to_numpy(), frame["group"], seed, weights(frame))
-    return max(low, 0.0), high
+def accuracy_interval(frame: "DataFrame") -> tuple[float, float]:
+    low, high = Tally.of(frame).accuracy_interval()
+    return float(low), float(high)
 
 
-def difference(first: "DataFrame", second: "DataFrame", seed: int) -> Difference:
+def difference(first: "DataFrame", second: "DataFrame") -> Difference:
     """The first accuracy less the second, with a paired interval."""
     if not all(np.array_equal(first[name], second[name]) for name in ("item", "fold")):
         raise ValueError("a paired difference needs the same items and folds on both sides")
-    gains = first["credit"].to_numpy() - second["credit"].to_numpy()
-    return Difference(mean(first, gains), interval(gains, first["group"], seed, weights(first)))
+    gains = first.assign(credit=first["credit"].to_numpy() - second["credit"].to_numpy())
+    low, high = lead_interval([Tally.of(gains)])
+    return Difference(accuracy(gains), (float(low), float(high)))
+
+
+def pairwise(frames: Sequence["DataFrame"]) -> dict[tuple[int, int], Difference]:
+    """Of systems on the same items and folds. The intervals hold all at once (Bonferroni)."""
+    tallies, found = [Tally.of(frame) for frame in frames], {}
+    pairs = list(combinations(range(len(frames)), 2))
+    for i, j in pairs:
+        gains = replace(tallies[i], sums=tallies[i].sums - tallies[j].sums)
+        low, high = lead_interval([gains], ALPHA / len(pairs))
+        found[i, j] = Difference(float(gains.mean), (float(low), float(high)))
+    return found
+
+
+def between_interval(first: np.ndarray, second: np.ndarray, groups: np.ndarray, items: int) -> Ends:
+    """Of one study's lead on another, on so many `items`.
+
+    Both are credits, (..., runs, columns), with NaN where a run didn't test a column. A column is
+    an item or an equal batch of them, and each counts once.
+    """
+    tested = [~np.isnan(side[(0,) * (side.ndim - 2)]) for side in (first, second)]
+    if np.array_equal(*tested) and not tested[0].all():
+        # The runs took the same turns, so pairing them takes out what their groups differ by.
+        gains = [first - second]
+    else:
+        a, b = (np.nanmean(side, axis=-2, keepdims=True) for side in (first, second))
+        gains = [first - b, a - second]
+    order = np.argsort(groups, kind="stable")
+    starts, tallies = np.unique(groups[order], return_index=True)[1], []
+    for values, own in zip(gains, tested, strict=False):
+        shares = own / own.sum(axis=0) / len(groups)
+        both = (np.nan_to_num(values) * shares, shares)
+        sums, sizes = (np.add.reduceat(x[..., order], starts, axis=-1) for x in both)
+        tallies.append(Tally(sums, sizes, items))
+    return lead_interval(tallies)
 
 
 def selected_accuracy(validation: np.ndarray, test: np.ndarray) -> float:
@@ -93,24 +136,96 @@ def selected_accuracy(validation: np.ndarray, test: np.ndarray) -> float:
     return float(np.mean(np.sum(picked * test, axis=0) / picked.sum(axis=0)))
 
 
-def interval(
-    values: np.ndarray, groups: np.ndarray, seed: int, weights: np.ndarray | None = None
-) -> tuple[float, float]:
-    """A bootstrap 95% interval of the mean of `values`, (n,), which lie from -1 to 1.
+@dataclass(frozen=True)
+class Tally:
+    """Weighted credit by run and group, which are crossed random effects.
 
-    Items of one group succeed or fail together, so whole groups are resampled, and a single group
-    rules nothing out. For a paired interval, pass the differences between two systems.
+    `sums` is (..., runs, groups). `weights` is (runs, groups), adds up to 1, and is 0 where a run
+    didn't test a group. `items` counts the distinct ones.
     """
-    index = np.unique(groups, return_inverse=True)[1]
-    weights = np.ones(len(values)) if weights is None else weights
-    sums, sizes = np.bincount(index, values * weights), np.bincount(index, weights)
-    if len(sizes) < 2:
-        return -1.0, 1.0
-    rng = np.random.default_rng(seed)
-    draws = (rng.integers(len(sizes), size=len(sizes)) for _ in range(_RESAMPLES))
-    ends = np.quantile([sums[d].sum() / sizes[d].sum() for d in draws], [0.025, 0.975])
-    # Resampling a few groups understates their spread, so widen it as Student's t would.
-    count, mean = len(sizes), sums.sum() / sizes.sum()
-    widening = stdtrit(count - 1, 0.975) / ndtri(0.975) * (count / (count - 1)) ** 0.5
-    low, high = np.clip(mean + widening * (ends - mean), -1, 1)
-    return float(low), float(high)
+
+    sums: np.ndarray
+    weights: np.ndarray
+    items: int
+
+    @classmethod
+    def of(cls, frame: "DataFrame") -> Self:
+        run, group = (np.unique(frame[k], return_inverse=True)[1] for k in ("fold", "group"))
+        cells, shares = np.zeros((2, run.max() + 1, group.max() + 1)), weights(frame)
+        np.add.at(cells[0], (run, group), shares * frame["credit"].to_numpy())
+        np.add.at(cells[1], (run, group), shares)
+        return cls(cells[0], cells[1], frame["item"].nunique())
+
+    @property
+    def mean(self) -> np.ndarray:
+        return np.asarray(self.sums.sum(axis=(-2, -1)))
+
+    def variance(self, over: int) -> tuple[np.ndarray, float]:
+        """The mean's cluster-robust variance, and its degrees of freedom.
+
+        Clusters are runs if summed `over` -1, and groups if over -2.
+        """
+        sums, shares = self.sums.sum(axis=over), self.weights.sum(axis=over)
+        if len(shares) < 2:
+            return np.zeros_like(self.mean), 1
+        residuals = sums - shares * self.mean[..., None]
+        # A heavy cluster pulls the mean towards itself, and so its residual is too small.
+        kept = 1 - 2 * shares + shares @ shares
+        return np.sum(residuals**2 / kept, axis=-1), max(1 / (shares @ shares) - 1, 1)
+
+    def common(self) -> np.ndarray:
+        """The share of the groups' variance that runs have in common, and their spread omits.
+
+        It is 1 - MSE / MSG where all runs test the same groups, and 0 where none do.
+        """
+        runs, shares = len(self.weights), self.weights / self.weights.sum(axis=1, keepdims=True)
+        left = self.sums - shares * self.sums.sum(axis=-1, keepdims=True)
+        apart, together = np.sum(left**2, axis=(-2, -1)), np.sum(left.sum(axis=-2) ** 2, axis=-1)
+        share = (together - apart) / np.maximum(together, TIE**4) * runs / max(runs - 1, 1)
+        return np.asarray(np.clip(share, 0, 1) if runs > 1 else np.ones_like(share))
+
+    def accuracy_interval(self) -> Ends:
+        """Wilson's, on the sample size that the margin is worth (as in Korn and Graubard 1998)."""
+        p, groups = np.clip(self.mean, 0, 1), self.weights.shape[1]
+        k = _squared_margin([self], ALPHA) / np.maximum(p * (1 - p), TIE)
+        k = np.maximum(k, ndtri(ALPHA / 2) ** 2 / self.items)
+        shift, half = k * (0.5 - p) / (1 + k), np.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
+        unseen = _UNSEEN / groups if groups > 1 else 1
+        below, above = np.hypot(half - shift, unseen), np.hypot(half + shift, unseen)
+        return np.maximum(p - below, 0), np.minimum(p + above, 1)
+
+
+def lead_interval(gains: Sequence[Tally], alpha: float = ALPHA) -> Ends:
+    """`gains` tally one difference: by the runs that both sides share, or by each side's own."""
+    first, groups = gains[0], gains[0].weights.shape[1]
+    unseen = _UNSEEN / groups if groups > 1 else 2
+    # The last term is the width of Wilson's interval where no item differs.
+    few = ndtri(alpha / 2) ** 2 / (first.items + ndtri(alpha / 2) ** 2)
+    half = np.sqrt(_squared_margin(gains, alpha) + unseen**2 + few**2)
+    # A lead is skewed as a proportion of its size is. That end moves out, and the other stays.
+    size = np.hypot(first.mean, half).clip(max=1)
+    skew = half**2 * (1 - 2 * size) / (size * (1 - size) + half**2) * first.mean / size
+    skew = np.where(half < 0.5, skew, 0)  # No proportion has a wider margin.
+    low, high = first.mean - half + np.minimum(skew, 0), first.mean + half + np.maximum(skew, 0)
+    return np.maximum(low, -1), np.minimum(high, 1)
+
+
+def _squared_margin(tallies: Sequence[Tally], alpha: float) -> np.ndarray:
+    """Runs and groups each get Student's t for their own number (Banerjee 1961).
+
+    Satterthwaite's single t is too small whenever two or three runs happen to agree.
+    """
+
+    def squared(variance: np.ndarray, freedom: float | np.ndarray) -> np.ndarray:
+        return np.asarray(stdtrit(freedom, alpha / 2) ** 2 * variance)
+
+    spreads = [tally.variance(-1) for tally in tallies]
+    if len(spreads) == 2 and len(tallies[0].weights) == len(tallies[1].weights) > 1:
+        # Welch's t is safe between as many runs on each side.
+        (a, m), (b, n) = ((variance + TIE**2, freedom) for variance, freedom in spreads)
+        runs = squared(a + b, (a + b) ** 2 / (a**2 / m + b**2 / n))
+    else:
+        runs = np.sum([squared(*spread) for spread in spreads], axis=0)
+    groups = squared(*tallies[0].variance(-2))
+    common = np.min([tally.common() for tally in tallies], axis=0)
+    return np.asarray(np.maximum(runs + common * groups, groups))

@@ -33,7 +33,7 @@ class Task(ABC):
     @property
     @abstractmethod
     def groups(self) -> np.ndarray:
-        """(items,): numbers what must stay on one side of a split, and is resampled as one."""
+        """(items,): numbers what must stay on one side of a split, and varies as one."""
 
     @abstractmethod
     def units(self, rows: np.ndarray, fold: int) -> np.ndarray:

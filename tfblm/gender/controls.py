@@ -46,8 +46,8 @@ def control_results(
 
     def baseline(name: str, task: GenderTask) -> Baseline:
         theirs = predictions.of(f"{probe.system}: {name}", HELD_OUT)
-        gain = scores.difference(predictions.of(probe.system, own), theirs, probe.seed)
-        return Baseline(gender_scores(task, theirs, probe.seed), gain, gain.interval[0] <= 0)
+        gain = scores.difference(predictions.of(probe.system, own), theirs)
+        return Baseline(gender_scores(task, theirs), gain, gain.interval[0] <= 0)
 
     return GenderControls(
         baseline(SHUFFLED, _shuffled(task, probe.seed)),

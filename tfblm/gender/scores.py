@@ -10,14 +10,14 @@ from tfblm.results.gender import GenderScores
 
 
 def gender_scores(
-    task: GenderTask, frame: DataFrame, seed: int, source: GenderTask | None = None
+    task: GenderTask, frame: DataFrame, source: GenderTask | None = None
 ) -> GenderScores:
     """`source` is the task that was trained on, if that is another."""
     accuracy = scores.accuracy(frame)
     chance = chance_accuracy((source or task).shares(), task.shares(frame["item"].to_numpy()))
     return GenderScores(
         accuracy=accuracy,
-        interval=scores.accuracy_interval(frame, seed),
+        interval=scores.accuracy_interval(frame),
         loss=scores.cross_entropy(frame),
         balanced_accuracy=scores.balanced_accuracy(frame),
         majority=scores.accuracy(baselines(task, frame)["majority"]),

@@ -88,12 +88,12 @@ class GenderStudy(Study[ResultT]):
     def scores(self, predictions: Predictions, name: str) -> dict[str, Any]:
         """The fields of `GenderScores`, on the system's own nouns."""
         frame = predictions.of(name, HELD_OUT)
-        return vars(gender_scores(self.systems[name].task, frame, self.probe.seed))
+        return vars(gender_scores(self.systems[name].task, frame))
 
     def gain(self, predictions: Predictions, name: str) -> Difference:
         """On the first system."""
         own, first = (predictions.of(one, HELD_OUT) for one in (name, next(iter(self.systems))))
-        return scores.difference(own, first, self.probe.seed)
+        return scores.difference(own, first)
 
     def controls(self, predictions: Predictions, name: str) -> GenderControls | None:
         if not self.settings["controls"]:

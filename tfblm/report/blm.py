@@ -7,6 +7,7 @@ from tfblm.blm import error_analysis
 from tfblm.evaluation.runs import RunRecord
 from tfblm.io.tables import read_table
 from tfblm.report import plots
+from tfblm.report.curves import coverage
 from tfblm.report.learned import learned_sections
 from tfblm.report.sections import Section, Table, short_names
 from tfblm.results.blm import RunResult, Score
@@ -57,9 +58,9 @@ def blm_sections(record: RunRecord, run: Path) -> Iterator[Section]:
 
 def controls_table(scores: list[tuple[str, Score]]) -> Table:
     return Table(
-        ["test set", "control", "accuracy", "lead", "low", "high", "beaten"],
+        ["test set", "control", "accuracy", "lead", "low", "high", "verdict"],
         [
-            (name, control, other.accuracy, other.lead, *other.interval, other.beaten)
+            (name, control, other.accuracy, other.lead, *other.interval, other.verdict)
             for name, score in scores
             for control, other in score.controls.items()
         ],
@@ -74,17 +75,21 @@ def _scores(record: RunRecord, scores: list[tuple[str, Score]]) -> Section:
         row = {name: score.accuracy for name, score in scores}
         figure = plots.heat_map({trained: row}, "trained on", "tested on")
     held_out = "the data's own test part" if result.held_out == "given" else result.held_out
+    std = ["std"] * (runs > 1)
     plain = ("problems", "overlap", "chance", "answer_only")
     return Section(
         "Accuracy",
         f"{result.probe}, with {result.parameters:,} parameters, trained and validated on "
         f"{result.train_size:,} problems in {runs} run{'s' * (runs > 1)}. Held out: "
-        f"{held_out}. Low and high bound a 95% interval over lexical families. Overlap "
-        "is the share of the tested sentences that training saw.",
+        f"{held_out}. Low and high bound a 95% interval {coverage(result.scores[0])} "
+        "Overlap is the share of the tested sentences that training saw.",
         figure,
         Table(
-            ["test set", "accuracy", "std", "low", "high", *(k.replace("_", "-") for k in plain)],
-            [(n, s.accuracy, s.std, *s.interval, *map(vars(s).get, plain)) for n, s in scores],
+            ["test set", "accuracy", *std, "low", "high", *(k.replace("_", "-") for k in plain)],
+            [
+                (n, s.accuracy, *map(vars(s).get, std), *s.interval, *map(vars(s).get, plain))
+                for n, s in scores
+            ],
         ),
         [warning for name, score in scores for warning in score.warnings(name)],
     )

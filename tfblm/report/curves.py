@@ -9,9 +9,14 @@ from tfblm.io.writing import atomic
 from tfblm.report import plots
 from tfblm.report.plots import Line
 from tfblm.report.sections import Section, Table, short_names
-from tfblm.results.blm import CurveResult, Score, SweepResult, Validated
+from tfblm.results.blm import ONE_RUN, CurveResult, Score, SweepResult, Validated
 
-_BANDS = "Bands are 95% intervals over lexical families."
+
+def coverage(*scores: Score) -> str:
+    """Ends a sentence on what these scores' intervals cover."""
+    if any(score.std is None for score in scores):
+        return f"over lexical families. {ONE_RUN}"
+    return "over lexical families and seeds. A std is over runs."
 
 
 def save_plot(result: SweepResult | CurveResult) -> None:
@@ -45,10 +50,11 @@ def _sweep(result: SweepResult) -> Iterator[Section]:
         panels[f"Test: {name}"].append(chance)
     yield Section(
         "Accuracy by layer",
-        f"{result.probe}, on the same splits in every cell. Layer 0 is the embeddings. {_BANDS}",
+        f"{result.probe}, on the same splits in every cell. Layer 0 is the embeddings. "
+        f"Bands are 95% intervals {coverage(*best.scores)}",
         plots.lines(panels, "layer", "accuracy"),
         Table(
-            ["encoder", "pooling", "layer", *_header(tests)],
+            ["encoder", "pooling", "layer", *_header(tests, best)],
             [[encoders[c.encoder], c.pooling, c.layer, *_cells(c)] for c in cells],
         ),
     )
@@ -71,6 +77,20 @@ def _sweep(result: SweepResult) -> Iterator[Section]:
             ],
         ),
     )
+    if result.comparisons:
+        short = {c.name: f"{encoders[c.encoder]}, layer {c.layer}, {c.pooling}" for c in cells}
+        sets = short_names(c.set for c in result.comparisons)
+        rows = [
+            (sets[c.set], short[c.first], short[c.second], c.lead, *c.interval, c.significant)
+            for c in result.comparisons
+        ]
+        yield Section(
+            "Cells against each other",
+            "The lead is the first cell's accuracy less the second's. The paired intervals of one "
+            "set hold together at 95% (Bonferroni).",
+            table=Table(["set", "first", "second", "lead", "low", "high", "significant"], rows),
+            folded=len(rows) > 12,
+        )
 
 
 def _curve(result: CurveResult) -> Iterator[Section]:
@@ -84,9 +104,12 @@ def _curve(result: CurveResult) -> Iterator[Section]:
     across = "training and validation problems"
     yield Section(
         "Learning curve",
-        f"Every size is scored on the same test problems. {_BANDS}",
+        f"Every size is scored on the same test problems. "
+        f"Bands are 95% intervals {coverage(*points[0].scores)}",
         plots.lines({result.probe: drawn}, across, "accuracy", log=True),
-        Table(["problems", *_header(tests)], [[p.train_size, *_cells(p)] for p in points]),
+        Table(
+            ["problems", *_header(tests, points[0])], [[p.train_size, *_cells(p)] for p in points]
+        ),
     )
     kinds = sorted({kind for score in points[0].scores for kind in score.errors})
     errors = {
@@ -118,9 +141,11 @@ def score_line(label: str, x: list[int], scores: Sequence[Score], colour: str) -
     return Line(label, x, [score.accuracy for score in scores], colour, band)
 
 
-def _header(tests: Sequence[str]) -> list[str]:
-    return ["validation", *(column for name in tests for column in (name, f"{name} std"))]
+def _header(tests: Sequence[str], point: Validated) -> list[str]:
+    endings = [""] if point.scores[0].std is None else ["", " std"]
+    return ["validation", *(name + ending for name in tests for ending in endings)]
 
 
 def _cells(point: Validated) -> list[float]:
-    return [point.validation, *(x for s in point.scores for x in (s.accuracy, s.std))]
+    figures = (x for score in point.scores for x in (score.accuracy, score.std))
+    return [point.validation, *(x for x in figures if x is not None)]

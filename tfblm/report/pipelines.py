@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.report import plots
 from tfblm.report.blm import controls_table
-from tfblm.report.curves import score_line
+from tfblm.report.curves import coverage, score_line
 from tfblm.report.sections import Section, Table
 from tfblm.results.blm import Score
 from tfblm.results.pipeline import PipelineResult, Push
@@ -105,7 +105,8 @@ def _across(studies: Sequence[_Scored]) -> Iterator[Section]:
         drawn = {title: _lines(own, axis, tests) for title, own in panels.items()}
         yield Section(
             f"Accuracy by {axis.replace('_', ' ')}",
-            "A line for each test set. Bands are 95% intervals over lexical families.",
+            "A line for each test set. Bands are 95% intervals "
+            + coverage(*(score for study in studies for score in study.scores.values())),
             plots.lines(drawn, _AXES[axis], "accuracy", log=axis == "train_size"),
         )
     scores = [(f"{s.name} on {on}", score) for s in studies for on, score in s.scores.items()]

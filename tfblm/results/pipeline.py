@@ -80,9 +80,16 @@ class PipelineResult(StudyResult):
                 "" if value is None else f"{value:.4f}" + ("" if std is None else f" ({std:.4f})")
             )
 
+        spread = any(f.std is not None for f in self.figures)
         yield self.title
         yield Display(
-            ["study", "tested on", "measure", "measured (std)", "published (std)"],
+            [
+                "study",
+                "tested on",
+                "measure",
+                "measured" + " (std over runs)" * spread,
+                "published (std)",
+            ],
             [
                 (f.study, f.on, f.measure, text(f.measured, f.std), text(*published))
                 for f in self.figures

@@ -78,7 +78,10 @@ class BlmSearchResult(SearchResult):
     def _tested(self) -> Iterator[str]:
         for score in self.scores:
             low, high = score.interval
-            yield f"Accuracy on {score.name}: {score.accuracy:.3f} ({low:.3f} to {high:.3f})"
+            interval = f"95% interval {low:.3f} to {high:.3f}"
+            yield f"Accuracy on {score.name}: {score.accuracy:.3f} ({interval})"
+        for score in self.scores[:1]:
+            yield from score.caveats()
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ import numpy as np
 
 from tfblm.errors import InputError, checks_keywords
 from tfblm.evaluation.runs import read_run
-from tfblm.evaluation.scores import interval
+from tfblm.evaluation.scores import between_interval
 from tfblm.io.files import PathLike
 from tfblm.io.tables import read_table
 from tfblm.results.base import StudyResult
 from tfblm.results.blm import ComparedSet, Comparison, PairedScore
 
-_COLUMNS = ("set", "problem", "group", "credit")
+_COLUMNS = ("set", "problem", "group", "run", "credit")
 
-_Tested = dict[str, dict[str, list[tuple[str, float]]]]
-"""By test set and problem, its group and its credit in each run that tested it."""
+_Tested = dict[str, dict[str, list[tuple[str, str, float]]]]
+"""By test set and problem, its group, the run and the credit, for each time it was tested."""
 
 
 @checks_keywords
@@ -28,7 +28,7 @@ def compare(
     Args:
         first: The folder or the result of a `tfblm.run`.
         second: Another.
-        seed: For the paired interval.
+        seed: Has no effect: the interval is computed in closed form.
 
     Example:
         >>> tfblm.compare("runs/rule", "runs/dual-vae").to_frame()[["set", "lead"]]
@@ -37,16 +37,27 @@ def compare(
     differences = []
     for name, problems in ours.items():
         if shared := [key for key in problems if key in theirs[name]]:
-            a, b = (
-                np.array([sum(c for _, c in side[key]) / len(side[key]) for key in shared])
-                for side in (problems, theirs[name])
-            )
-            low, high = interval(a - b, np.array([problems[key][0][0] for key in shared]), seed)
-            other = PairedScore(float(b.mean()), float(np.mean(a - b)), (low, high), low > 0)
-            differences.append(ComparedSet(name, len(shared), float(a.mean()), other))
+            sides = [_credits([side[key] for key in shared]) for side in (problems, theirs[name])]
+            groups = np.array([problems[key][0][0] for key in shared])
+            low, high = map(float, between_interval(sides[0], sides[1], groups, len(shared)))
+            a, b = (float(np.nanmean(side, axis=0).mean()) for side in sides)
+            other, runs = PairedScore(b, a - b, (low, high), low > 0), tuple(map(len, sides))
+            differences.append(ComparedSet(name, len(shared), a, other, runs))
     if not differences:
         raise InputError("the runs tested no problem in common; give both the same data and seed")
-    return Comparison(tuple(differences), tuple(dict.fromkeys(releases + others)))
+    names = (str(getattr(run, "run", run)) for run in (first, second))
+    return Comparison(tuple(differences), tuple(dict.fromkeys(releases + others)), *names)
+
+
+def _credits(problems: list[list[tuple[str, str, float]]]) -> np.ndarray:
+    """(runs, problems), with NaN where a run didn't test a problem."""
+    _, runs, credit = zip(*(row for own in problems for row in own), strict=True)
+    column = np.repeat(range(len(problems)), list(map(len, problems)))
+    row = np.unique(runs, return_inverse=True)[1]
+    sums, counts = np.zeros((2, row.max() + 1, len(problems)))
+    np.add.at(sums, (row, column), credit)
+    np.add.at(counts, (row, column), 1)
+    return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
 def _read(run: PathLike | StudyResult) -> tuple[_Tested, tuple[str, ...]]:
@@ -59,9 +70,9 @@ def _read(run: PathLike | StudyResult) -> tuple[_Tested, tuple[str, ...]]:
     tested: _Tested = defaultdict(lambda: defaultdict(list))
     places = list(map(table.columns.index, _COLUMNS))
     for line, cells in table.rows:
-        name, problem, group, credit = (cells[place] for place in places)
+        name, problem, group, turn, credit = (cells[place] for place in places)
         try:
-            tested[name][problem].append((group, float(credit)))
+            tested[name][problem].append((group, turn, float(credit)))
         except ValueError:
             raise InputError(f"the credit {credit!r} is not a number", path, line) from None
     return tested, record.result.releases

@@ -10,6 +10,7 @@ from tfblm.blm.options import ViewOptions
 from tfblm.blm.scores import validated
 from tfblm.errors import require_at_least
 from tfblm.evaluation.evaluate import Evaluator
+from tfblm.evaluation.migrations import cross_validates
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.runs import RunRecord
 from tfblm.evaluation.spec import Spec
@@ -47,26 +48,31 @@ def curve(options: CurveOptions) -> CurveResult:
 class CurveStudy(Study[CurveResult]):
     kind = "blm-curve"
     mixes_releases = True
-    additive = ("sizes", "train_size")
+    additive = ("sizes", "train_size", "cross_validate")
 
     def __init__(self, options: CurveOptions) -> None:
         sizes = several(options.sizes or ())
         require_at_least(2, a_size=min(sizes, default=None))
         self.experiment = experiment = Experiment(options)
         self.checksums, self.built_in = experiment.checksums, experiment.built_in
-        self.encoder, self.seed = experiment.encoder(options.encoder), options.seed
+        self.encoder = experiment.encoder(options.encoder)
         self.views = experiment.views(self.encoder, options.layer, options.pooling)
         self.scorer = experiment.scorer(self.encoder.width, len(self.views))
-        largest = min(filter(None, (max(sizes, default=0), options.train_size)), default=None)
-        folds = experiment.folds(largest)[0]
-        # Points go by the first run's size. The last has all that each run can give it.
-        self.folds = {len(folds[0].seen): folds}
         self.settings = experiment.settings(options, self.scorer) | {
-            "sizes": {len(folds[0].seen): largest},
             "views": self.views,
             "encoder": self.encoder.name,
             "encoder_identity": self.encoder.identity,
         }
+        self._sizes = sizes
+        self._plan()
+
+    def _plan(self) -> None:
+        sizes, limit = self._sizes, self.experiment.options.train_size
+        largest = min(filter(None, (max(sizes, default=0), limit)), default=None)
+        folds = self.experiment.folds(largest)[0]
+        # Points go by the first run's size. The last has all that each run can give it.
+        self.folds = {len(folds[0].seen): folds}
+        self.settings["sizes"] = {len(folds[0].seen): largest}
         self._add((size, size) for size in sizes_below(len(folds[0].seen), sizes))
 
     def _add(self, sizes: Iterable[tuple[int, int | None]]) -> None:
@@ -75,6 +81,9 @@ class CurveStudy(Study[CurveResult]):
             self.folds[size], self.settings["sizes"][size] = self.experiment.folds(limit)[0], limit
 
     def extend(self, finished: RunRecord) -> bool:
+        if not cross_validates(finished):
+            self.experiment.cross_validate = self.settings["cross_validate"] = False
+            self._plan()
         had = {point.train_size: point.train_size for point in finished.result.points}
         had |= {int(size): limit for size, limit in finished.settings.get("sizes", {}).items()}
         is_more = bool(self.folds.keys() - had.keys())
@@ -99,7 +108,7 @@ class CurveStudy(Study[CurveResult]):
 
         points = list(self.inherited.points if self.inherited else ())
         for size in self.folds:
-            found = validated(predictions, self.specs_of(f"{size} problems"), self.seed)
+            found = validated(predictions, self.specs_of(f"{size} problems"))
             points.append(CurvePoint(**vars(found), train_size=size))
         points.sort(key=lambda point: point.train_size)
         result = CurveResult(self.experiment.name, tuple(points), folder / "plot.png", run=folder)

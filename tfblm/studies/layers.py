@@ -102,9 +102,7 @@ class LayersStudy(GenderStudy[LayersResult]):
             frame = predictions.of(name, HELD_OUT)
             parts = {form: frame[has[frame["item"].to_numpy()]] for form, has in self.forms.items()}
             breakdown = {
-                form: gender_scores(self.task, part, self.probe.seed)
-                for form, part in parts.items()
-                if len(part)
+                form: gender_scores(self.task, part) for form, part in parts.items() if len(part)
             }
             layers.append(
                 LayerScores(

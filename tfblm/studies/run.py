@@ -13,6 +13,7 @@ from tfblm.blm.scores import validated
 from tfblm.encoders.protocol import Encoder
 from tfblm.evaluation.evaluate import Evaluator
 from tfblm.evaluation.folds import Fold
+from tfblm.evaluation.migrations import cross_validates
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.runs import RunRecord
 from tfblm.evaluation.scorer import Training
@@ -44,6 +45,7 @@ class RunStudy(Study[RunResult]):
 
     kind = "blm"
     mixes_releases = True
+    additive = ("controls", "cross_validate")
 
     def __init__(
         self, options: RunOptions, given: tuple[Experiment, Encoder, list[Fold], str] | None = None
@@ -66,6 +68,9 @@ class RunStudy(Study[RunResult]):
         del self.settings["control"]
 
     def extend(self, finished: RunRecord) -> bool:
+        if self.experiment.cross_validate and not cross_validates(finished):
+            self.experiment.cross_validate = self.settings["cross_validate"] = False
+            self.folds = self.experiment.folds(self.options.train_size)[0]
         return add_controls(self.settings, finished)
 
     def adopt(self, earlier: RunResult, evaluator: Evaluator) -> None:
@@ -93,7 +98,7 @@ class RunStudy(Study[RunResult]):
         experiment, runs = self.experiment, self.specs[: len(self.folds)]
         probe, *controls = predictions.training
         found, fits = (
-            validated(predictions, runs, self.options.seed, controls),
+            validated(predictions, runs, controls),
             predictions.training[probe],
         )
         scores = found.scores

@@ -14,11 +14,11 @@ from tfblm.encoders.protocol import Encoder, EncoderLike, View
 from tfblm.encoders.registry import DEFAULT_ENCODER, view_of
 from tfblm.errors import InputError
 from tfblm.evaluation.predictions import Predictions
-from tfblm.evaluation.scores import selected_accuracy
-from tfblm.evaluation.spec import Spec
+from tfblm.evaluation.scores import pairwise, selected_accuracy
+from tfblm.evaluation.spec import VALIDATION, Spec
 from tfblm.evaluation.study import Study
 from tfblm.io.options import Option, several, takes
-from tfblm.results.blm import SweepCell, SweepResult
+from tfblm.results.blm import CellComparison, SweepCell, SweepResult
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +56,7 @@ class SweepStudy(Study[SweepResult]):
             raise InputError("a sweep needs at least one encoder and one pooling")
         self.experiment = experiment = Experiment(options)
         self.checksums, self.built_in = experiment.checksums, experiment.built_in
-        self.folds, self.seed = experiment.folds(options.train_size)[0], options.seed
+        self.folds = experiment.folds(options.train_size)[0]
         # Every name and layer is checked before the first encoder starts on what may take hours.
         encoders: dict[str, Encoder] = {}
         for encoder in map(experiment.encoder, dict.fromkeys(several(options.encoders))):
@@ -92,7 +92,7 @@ class SweepStudy(Study[SweepResult]):
 
         cells = []
         for system, (name, _, view) in self.cells.items():
-            found = validated(predictions, self.specs_of(system), self.seed)
+            found = validated(predictions, self.specs_of(system))
             cells.append(SweepCell(**vars(found), encoder=name, **vars(view)))
         validation = np.array([cell.validation_runs for cell in cells])
         selected = {
@@ -100,9 +100,22 @@ class SweepStudy(Study[SweepResult]):
             for i, score in enumerate(cells[0].scores)
         }
         best, plot = max(cells, key=lambda cell: cell.validation), folder / "plot.png"
-        result = SweepResult(self.experiment.name, tuple(cells), best, selected, plot, run=folder)
+        comparisons = tuple(self._comparisons(predictions))
+        result = SweepResult(
+            self.experiment.name, tuple(cells), best, selected, plot, comparisons, run=folder
+        )
         save_plot(result)
         return result
+
+    def _comparisons(self, predictions: Predictions) -> Iterator[CellComparison]:
+        systems = list(self.cells)
+        for name in self.specs[0].parts:
+            frames = [predictions.of(system, name) for system in systems]
+            for (i, j), lead in pairwise(frames).items():
+                low, high = lead.interval
+                tested = "validation" if name == VALIDATION else name
+                found = (lead.mean, lead.interval, low > 0 or high < 0)
+                yield CellComparison(systems[i], systems[j], tested, *found)
 
 
 def _views(encoder: Encoder, options: SweepOptions) -> list[View]:

@@ -152,16 +152,16 @@ class TransferStudy(GenderStudy[TransferResult]):
         )
 
     def _pair(self, predictions: Predictions, source: str, target: str) -> PairScores:
-        trained, task, seed = self.tasks[source], self.tasks[target], self.probe.seed
+        trained, task = self.tasks[source], self.tasks[target]
         frame = predictions.of(source, target)
         # Within a language, the folds already keep a tested noun out of training.
         known = set() if source == target else set(trained.lemmas)
         same = np.array([lemma in known for lemma in task.lemmas[frame["item"].to_numpy()]])
-        scores = gender_scores(task, frame, seed, trained)
+        scores = gender_scores(task, frame, trained)
         new = None if same.all() else scores
         if new and same.any():
-            new = gender_scores(task, frame[~same], seed, trained)
-        versus_own = difference(frame, predictions.of(target, target), seed)
+            new = gender_scores(task, frame[~same], trained)
+        versus_own = difference(frame, predictions.of(target, target))
         return PairScores(
             **vars(scores), same_spelling=int(same.sum()), new_spellings=new, versus_own=versus_own
         )

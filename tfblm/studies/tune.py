@@ -58,7 +58,7 @@ class BlmSearch(Search[BlmSearchResult]):
             k: v for k, v in vars(options).items() if k not in (*SEARCHABLE, "tuner", "trials")
         }
         self.base = base = RunOptions(**fixed)
-        self.experiment = experiment = Experiment(base)
+        self.experiment = experiment = Experiment(base, cross_validate=False)
         folds, held_out = experiment.folds(base.train_size)
         if base.runs > 1 and held_out != "given":
             # A study's runs take turns, so one's test families are another's validation families.

@@ -11,7 +11,7 @@ from tfblm.errors import InputError
 SPLITS = ("train", "test", "validation", "train", "train")
 """Dealt in turn, so that any number of families is split about 60:20:20."""
 POOL = 5
-"""Families mixed together in type III. Small pools leave many groups to resample."""
+"""Families mixed together in type III. Small pools leave many groups for an interval."""
 
 
 @dataclass(frozen=True)
