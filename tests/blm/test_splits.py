@@ -38,13 +38,34 @@ def test_the_published_families_are_found(real_data):
 
 def test_each_run_holds_out_other_families(problems_file):
     problems = read_problems(problems_file)
-    splits, held_out = make_splits(problems, "unseen", runs=10, seed=0)
+    splits, held_out = make_splits(problems, "unseen", runs=5, seed=0)
     assert held_out == "families"
     assert sorted(np.concatenate([split.test for split in splits])) == list(range(80))
     for split in splits:
         assert all(overlap(problems, a, b) == 0 for a, b in combinations(parts(split), 2))
     (random,), _ = make_splits(problems, "random", runs=1, seed=0)
     assert overlap(problems, random.seen, random.test) > 0.8
+
+
+@pytest.mark.parametrize("count", [3, 4, 5, 7, 23, 50])
+def test_few_families_are_each_tested_once_in_five_runs(count):
+    family = np.repeat(range(count), np.arange(count) % 2 + 4)
+    folds, _ = make_splits(with_families(family), "unseen", runs=11, seed=1)
+    turns, tests = min(count, 5), [fold.test.tolist() for fold in folds]
+    assert sorted(row for test in tests[:turns] for row in test) == list(range(len(family)))
+    assert tests[turns:] == tests[:-turns] and np.ptp(list(map(len, tests))) <= 5
+    fewer, _ = make_splits(with_families(family), "unseen", runs=2, seed=1)
+    assert [f.seen.tolist() for f in fewer] == [f.seen.tolist() for f in folds[:2]]
+
+
+@pytest.mark.parametrize(
+    ("count", "method", "cross_validate"),
+    [(60, "unseen", True), (10, "random", True), (20, "unseen", False)],
+)
+def test_otherwise_a_tenth_is_tested(count, method, cross_validate):
+    problems = with_families(np.repeat(range(count), 2))
+    (fold,), _ = make_splits(problems, method, 1, 0, cross_validate=cross_validate)
+    assert len(fold.test) == len(problems) / 10
 
 
 @given(st.lists(st.integers(1, 12), min_size=3, max_size=15), st.integers(0, 99))

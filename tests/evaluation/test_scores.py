@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tfblm.evaluation import scores
-from tfblm.evaluation.scores import interval
 
 SEEDS = st.integers(0, 999)
 
@@ -46,35 +45,16 @@ def test_a_unit_counts_once_however_many_rows_it_has(seed):
 def test_intervals_hold_their_mean_and_a_difference_changes_sign_with_its_sides(seed):
     rng = np.random.default_rng(seed)
     first, second = (frame_of(rng.integers(2, size=30), np.arange(30) % 4) for _ in range(2))
-    low, high = scores.accuracy_interval(first, seed)
+    low, high = scores.accuracy_interval(first)
     assert 0 <= low < scores.accuracy(first) < high <= 1
-    there, back = scores.difference(first, second, seed), scores.difference(second, first, seed)
+    there, back = scores.difference(first, second), scores.difference(second, first)
     assert there.mean == pytest.approx(scores.accuracy(first) - scores.accuracy(second))
     assert there.interval == pytest.approx((-back.interval[1], -back.interval[0]))
     with pytest.raises(ValueError, match="same items"):
-        scores.difference(first, second[::-1], seed)
+        scores.difference(first, second[::-1])
 
 
 def test_each_run_picks_its_system_without_the_test_part():
     validation = np.array([(0.9, 0.1), (0.1, 0.8), (0.1, 0.8)])
     test = np.array([(0.2, 1), (1, 0.4), (1, 0.8)])
     assert scores.selected_accuracy(validation, test) == pytest.approx((0.2 + 0.6) / 2)
-
-
-def test_intervals_cover_the_mean_with_only_three_families():
-    rng, groups = np.random.default_rng(0), np.arange(3)
-    ends = np.array([interval(rng.normal(0, 0.1, 3), groups, seed) for seed in range(40)])
-    assert ((ends[:, 0] < 0) & (ends[:, 1] > 0)).sum() >= 36
-    assert interval(np.ones(5), np.zeros(5), 0) == (-1, 1)
-
-
-def test_intervals_cover_the_mean_when_families_succeed_together():
-    rng, covered, singly = np.random.default_rng(0), 0, 0
-    groups = np.repeat(range(30), 10)
-    for seed in range(40):
-        values = (rng.random(30) < 0.5)[groups].astype(float)
-        low, high = interval(values, groups, seed)
-        covered += low <= 0.5 <= high
-        low, high = interval(values, np.arange(300), seed)
-        singly += low <= 0.5 <= high
-    assert covered >= 35 and singly <= 26

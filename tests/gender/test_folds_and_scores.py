@@ -86,11 +86,11 @@ def test_pairing_shows_a_gain_that_separate_intervals_hide_unless_one_stem_holds
         return (guessing(task, task.labels ^ (wrong < errors)) for errors in (100, 110))
 
     better, worse = systems(None)
-    assert accuracy_interval(better, 0)[0] < accuracy_interval(worse, 0)[1]
-    assert difference(better, worse, 0).mean == pytest.approx(0.025)
-    assert difference(better, worse, 0).interval[0] > 0
+    assert accuracy_interval(better)[0] < accuracy_interval(worse)[1]
+    assert difference(better, worse).mean == pytest.approx(0.025)
+    assert difference(better, worse).interval[0] > 0
     better, worse = systems([f"s{i // 10}" for i in range(400)])
-    assert difference(better, worse, 0).interval[0] <= 0
+    assert difference(better, worse).interval[0] <= 0
 
 
 def test_the_chance_correction_gives_the_papers_table_2():

@@ -80,7 +80,8 @@ def test_the_same_seed_gives_the_same_result_in_a_quiet_new_process(small_bert, 
     assert not [line for line in done.stderr.splitlines() if line and "epochs" not in line]
 
     (same,) = tfblm.compare(here.run, json.loads(done.stdout)["run"]).differences
-    assert (same.problems, same.second.interval, same.second.beaten) == (16, (0, 0), False)
+    assert (same.problems, same.second.lead, same.second.beaten) == (32, 0, False)
+    assert same.second.interval[0] < 0 < same.second.interval[1]
 
 
 def test_the_built_in_set_has_no_overlap():

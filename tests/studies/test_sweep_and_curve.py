@@ -44,7 +44,7 @@ def test_each_point_of_a_curve_is_a_run(small_bert, problems_file, tmp_path, cli
     given = ("--encoder", small_bert, "--test", other, *FLAGS, "--json")
     few, every = cli("curve", problems_file, *given, "--out=curve").json["points"]
     assert "Errors by training size" in tfblm.write_report("curve").path.read_text()
-    assert (few["train_size"], every["train_size"]) == (50, 72)
+    assert (few["train_size"], every["train_size"]) == (50, 64)
     assert [score["name"] for score in few["scores"]] == ["held-out", str(other)]
     assert few["scores"] == cli("run", problems_file, *given, "--train-size", 50).json["scores"]
 

@@ -131,6 +131,11 @@ def mixed_releases(releases: Sequence[str]) -> Iterator[str]:
         yield f"These fits are from more than one release of tfblm: {', '.join(releases)}."
 
 
+def old_intervals(releases: Sequence[str]) -> Iterator[str]:
+    for release in sorted({"0.1.0", "0.2.0"} & set(releases)):
+        yield f"The intervals that tfblm {release} stored cover families or nouns only, not seeds."
+
+
 Measured = tuple[str, str, float, float | None]
 """What was tested, the measure, its value and its standard deviation over runs."""
 
@@ -181,6 +186,7 @@ class StudyResult(Result):
 
     def closing(self) -> Iterator[str]:
         yield from mixed_releases(self.releases)
+        yield from old_intervals(self.releases)
         yield f"Fits: {self.fits.ran} ran, {self.fits.cached} cached. Run folder: {self.run}"
 
     def _read(self, *parts: str | Path) -> "pd.DataFrame":
