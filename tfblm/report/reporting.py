@@ -89,7 +89,10 @@ def _pipeline(record: RunRecord, run: Path) -> Iterator[Section]:
 
 def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
     first = next(rest := _sections(run))
-    yield replace(first, warnings=[*mixed_releases(record.result.releases), *first.warnings])
+    notes = [*mixed_releases(record.result.releases), *old_intervals(record.result.releases)]
+    if record.settings.get("folds") == 1:
+        notes.append("With one fold, intervals don't cover seeds.")
+    yield replace(first, warnings=[*notes, *first.warnings])
     yield from rest
     settings = record.settings | {"steps": None, "items": None}  # These are for programs.
     rows = flat(settings) + flat({"sha256": record.data, "version": record.versions})
