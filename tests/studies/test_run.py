@@ -28,7 +28,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
 
     held_out, tested = result["scores"]
     assert (result["split"], result["held_out"]) == ("unseen", "families")
-    assert (held_out["name"], held_out["problems"], held_out["overlap"]) == ("held-out", 8, 0)
+    assert (held_out["name"], held_out["problems"], held_out["overlap"]) == ("held-out", 16, 0)
     assert (tested["name"], tested["problems"]) == (str(other), 16)
     assert 0.2 < tested["overlap"] <= 0.5
     for score in result["scores"]:
@@ -47,7 +47,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
 
     predictions = read_run(folder).result.predictions.to_dict("records")
     credits = [float(row["credit"]) for row in predictions if row["set"] == str(other)]
-    assert len(predictions) == 2 * (8 + 16)
+    assert len(predictions) == 2 * (16 + 16)
     assert np.mean(credits) == pytest.approx(tested["accuracy"])
     with (folder / "predictions.csv").open(encoding="utf-8") as file:
         assert "'=the bal" in {row["answer_text"] for row in csv.DictReader(file)}

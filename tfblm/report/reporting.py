@@ -14,7 +14,7 @@ from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
 from tfblm.report.sections import Section, Table, flat
-from tfblm.results.base import Block, Result, mixed_releases
+from tfblm.results.base import Block, Result, mixed_releases, old_intervals
 
 
 @dataclass(frozen=True)

@@ -83,11 +83,10 @@ class Score:
     @property
     def heading(self) -> str:
         """Says what `text` is."""
-        return "" if self.std is None else " ± std over runs"
+        return "" if self.std is None else " ± std"
 
     def caveats(self) -> Iterator[str]:
-        if self.std is None:
-            yield ONE_RUN
+        yield ONE_RUN if self.std is None else f"± is the std over {len(self.runs)} runs."
 
     def row(self) -> Row:
         row = scalars(self)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.results.base import Block, Display, Row, StudyResult, scalars
-from tfblm.results.blm import Score
+from tfblm.results.blm import ONE_RUN, Score
 from tfblm.results.gender import GenderScores
 
 Values = dict[str, Any]
@@ -80,8 +80,8 @@ class BlmSearchResult(SearchResult):
             low, high = score.interval
             interval = f"95% interval {low:.3f} to {high:.3f}"
             yield f"Accuracy on {score.name}: {score.accuracy:.3f} ({interval})"
-        for score in self.scores[:1]:
-            yield from score.caveats()
+        if self.scores and self.scores[0].std is None:
+            yield ONE_RUN
 
 
 @dataclass(frozen=True)
