@@ -28,7 +28,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
 
     held_out, tested = result["scores"]
     assert (result["split"], result["held_out"]) == ("unseen", "families")
-    assert (held_out["name"], held_out["problems"], held_out["overlap"]) == ("held-out", 8, 0)
+    assert (held_out["name"], held_out["problems"], held_out["overlap"]) == ("held-out", 16, 0)
     assert (tested["name"], tested["problems"]) == (str(other), 16)
     assert 0.2 < tested["overlap"] <= 0.5
     for score in result["scores"]:
@@ -47,7 +47,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
 
     predictions = read_run(folder).result.predictions.to_dict("records")
     credits = [float(row["credit"]) for row in predictions if row["set"] == str(other)]
-    assert len(predictions) == 2 * (8 + 16)
+    assert len(predictions) == 2 * (16 + 16)
     assert np.mean(credits) == pytest.approx(tested["accuracy"])
     with (folder / "predictions.csv").open(encoding="utf-8") as file:
         assert "'=the bal" in {row["answer_text"] for row in csv.DictReader(file)}
@@ -80,7 +80,8 @@ def test_the_same_seed_gives_the_same_result_in_a_quiet_new_process(small_bert, 
     assert not [line for line in done.stderr.splitlines() if line and "epochs" not in line]
 
     (same,) = tfblm.compare(here.run, json.loads(done.stdout)["run"]).differences
-    assert (same.problems, same.second.interval, same.second.beaten) == (16, (0, 0), False)
+    assert (same.problems, same.second.lead, same.second.beaten) == (32, 0, False)
+    assert same.second.interval[0] < 0 < same.second.interval[1]
 
 
 def test_the_built_in_set_has_no_overlap():

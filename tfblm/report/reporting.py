@@ -14,7 +14,7 @@ from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
 from tfblm.report.sections import Section, Table, flat
-from tfblm.results.base import Block, Result, mixed_releases
+from tfblm.results.base import Block, Result, mixed_releases, old_intervals
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,10 @@ def _pipeline(record: RunRecord, run: Path) -> Iterator[Section]:
 
 def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
     first = next(rest := _sections(run))
-    yield replace(first, warnings=[*mixed_releases(record.result.releases), *first.warnings])
+    notes = [*mixed_releases(record.result.releases), *old_intervals(record.result.releases)]
+    if record.settings.get("folds") == 1:
+        notes.append("With one fold, intervals don't cover seeds.")
+    yield replace(first, warnings=[*notes, *first.warnings])
     yield from rest
     settings = record.settings | {"steps": None, "items": None}  # These are for programs.
     rows = flat(settings) + flat({"sha256": record.data, "version": record.versions})

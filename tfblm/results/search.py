@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.results.base import Block, Display, Row, StudyResult, scalars
-from tfblm.results.blm import Score
+from tfblm.results.blm import ONE_RUN, Score
 from tfblm.results.gender import GenderScores
 
 Values = dict[str, Any]
@@ -78,7 +78,10 @@ class BlmSearchResult(SearchResult):
     def _tested(self) -> Iterator[str]:
         for score in self.scores:
             low, high = score.interval
-            yield f"Accuracy on {score.name}: {score.accuracy:.3f} ({low:.3f} to {high:.3f})"
+            interval = f"95% interval {low:.3f} to {high:.3f}"
+            yield f"Accuracy on {score.name}: {score.accuracy:.3f} ({interval})"
+        if self.scores and self.scores[0].std is None:
+            yield ONE_RUN
 
 
 @dataclass(frozen=True)
