@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 # For your own data: make run ARGS="problems.csv --probe rule"
 run: .venv/installed
-	$(BIN)/tfblm run $(ARGS)
+	$(BIN)/tfblm $(if $(ARGS),run $(ARGS),pipeline first-look)
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)

@@ -79,6 +79,7 @@ class Experiment:
         for test in self.tests.values():
             self._needed[test][test.problems.sentences_in(np.arange(len(test.problems)))] = True
         self._vectors: dict[object, SentenceVectors] = {}
+        self.held_out = ""
         self._identities: dict[Design, str] = {}
 
     def folds(self, train_size: int | None, task: BlmTask | None = None) -> tuple[list[Fold], str]:
@@ -89,6 +90,7 @@ class Experiment:
         folds, held_out = make_splits(problems, *how, self.cross_validate)
         for rows in (part for fold in folds for part in vars(fold).values()):
             self._needed[self.task][problems.sentences_in(rows)] = True
+        self.held_out = self.held_out or held_out
         return folds, held_out
 
     def encoder(self, given: EncoderLike) -> Encoder:
@@ -199,13 +201,18 @@ class Experiment:
             return f"tfblm can't give {encoder.name} random weights"
         return None
 
-    def ignored(self, options: BlmOptions, held_out: str, encoder: Encoder) -> dict[str, str]:
+    @property
+    def is_random(self) -> bool:
+        """Whether the held-out part is cut at random, as was asked, and so leaks by design."""
+        return self.held_out == "problems"
+
+    def ignored(self, options: BlmOptions, encoder: Encoder) -> dict[str, str]:
         """The options that were given and can't apply, each with the reason."""
         defaults, found = BlmOptions.declared(), {}
         for name in sorted(self.probe.ignores):
             if getattr(options, name) != defaults[name].field.default:
                 found[name] = f"{self.name} has none"
-        if options.split == "random" and held_out == "given":
+        if options.split == "random" and self.held_out == "given":
             found["split"] = "the data has its own test part, so only validation is cut at random"
         if encoder.pools_itself and isinstance(options, ViewOptions) and options.pooling:
             found["pooling"] = f"{encoder.name} pools for itself"

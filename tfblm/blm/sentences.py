@@ -19,7 +19,7 @@ class Listed(Result):
     sentences: int
 
     def blocks(self) -> Iterator[Block]:
-        yield f"{self.sentences:,} sentences: {self.path}"
+        yield f"Wrote {self.sentences:,} sentences, a line each, to {self.path}."
 
 
 @checks_arguments

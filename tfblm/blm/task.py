@@ -21,7 +21,8 @@ from tfblm.io.records import digest
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_BUILT_IN_PROBLEMS = 2400
+_BUILT_IN_PROBLEMS = 600
+"""Nearly every sentence of type III is new, so more would take minutes to encode."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,7 @@ def built_in(name: str) -> tuple[BlmTask, bytes]:
     from tfblm.blm.generator import generate
 
     with tempfile.TemporaryDirectory() as folder:
-        file = generate(Path(folder, name), problems=_BUILT_IN_PROBLEMS).path
+        file = generate(Path(folder, name), type="III", problems=_BUILT_IN_PROBLEMS).path
         # Split by family instead, so that each run holds out different ones.
         problems, contents = read_problems(file).unsplit(), file.read_bytes()
     files, checksums = np.full(len(problems), Path(name)), {name: problems.checksums[str(file)]}

@@ -40,7 +40,7 @@ class Embedded(Result):
 
     def blocks(self) -> Iterator[Block]:
         rate = f"{self.sentences_per_second:,.0f} a second"
-        yield f"{self.sentences:,} sentences, {rate}: {self.path}"
+        yield f"Encoded {self.sentences:,} sentences, {rate}, into {self.path}."
 
 
 @overload

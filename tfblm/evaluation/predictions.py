@@ -1,7 +1,7 @@
 """The one table from which every score is computed."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -14,6 +14,7 @@ from tfblm.evaluation.scores import answered
 from tfblm.evaluation.spec import Spec
 from tfblm.evaluation.store import Store
 from tfblm.evaluation.task import Task
+from tfblm.evaluation.vectors import Vectors
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,12 @@ class Predictions:
 
     Its columns are `system`, `set`, `fold` (from 0), `item` (a row of the set's task), `group`,
     `unit`, `answer`, `choice`, `credit` and `scores`, an array with -inf for options not offered.
+    `table_of` gives the vectors themselves.
     """
 
     table: pd.DataFrame
     training: dict[str, list[Training]]
+    table_of: Callable[[Vectors], np.ndarray]
 
     @classmethod
     def collect(cls, specs: Sequence[Spec], store: Store) -> Self:
@@ -39,7 +42,7 @@ class Predictions:
                 for fold, (rows, scores) in enumerate(zip(part.rows, folds, strict=True)):
                     frame = prediction_rows(part.task, rows, scores, spec.first_fold + fold)
                     frames.append(frame.assign(system=spec.system, set=name))
-        return cls(pd.concat(frames, ignore_index=True), dict(training))
+        return cls(pd.concat(frames, ignore_index=True), dict(training), store.table)
 
     def of(self, system: str, name: str) -> pd.DataFrame:
         """One system's rows on the set of this `name`, fold after fold."""

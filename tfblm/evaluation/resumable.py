@@ -2,9 +2,11 @@
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from annotated_types import Ge, Le
@@ -63,6 +65,7 @@ class Resumable(ABC, Generic[ResultT]):
         settings: All that it was asked, as plain data, with the defaults filled in.
         checksums: Of its data, as it was read.
         built_in: The contents of a data file that it made itself, to keep in its folder.
+        not_applied: The options that were given and can't apply, with the reasons.
         keys: Of the fits behind the result that it has made.
         inherited: The result that another release finished in its folder.
     """
@@ -74,6 +77,7 @@ class Resumable(ABC, Generic[ResultT]):
     settings: dict[str, Any]
     checksums: dict[str, str]
     built_in: bytes | None = None
+    not_applied: Mapping[str, str] = MappingProxyType({})
     keys: set[str]
     inherited: ResultT | None = None
 
@@ -147,7 +151,7 @@ class Resumable(ABC, Generic[ResultT]):
     def finish(self, result: ResultT, keys: set[str], evaluator: Evaluator) -> ResultT:
         earlier = [*result.releases, *(self.inherited.releases if self.inherited else ())]
         releases = tuple(dict.fromkeys([*earlier, RELEASE]))
-        result = replace(result, fits=evaluator.count(keys), releases=releases)
+        result = replace(result, fits=evaluator.count(keys), releases=releases, not_applied=dict(self.not_applied))
         self.keys = keys
         data = {self.place(name, result.run): sha for name, sha in self.checksums.items()}
         write_run(self.kind, self.settings, data, keys, result)

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from tfblm.results.base import Difference
+from tfblm.results.standing import PairedScore
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -91,6 +92,11 @@ def difference(first: "DataFrame", second: "DataFrame") -> Difference:
     gains = first.assign(credit=first["credit"].to_numpy() - second["credit"].to_numpy())
     low, high = lead_interval([Tally.of(gains)])
     return Difference(accuracy(gains), (float(low), float(high)))
+
+
+def paired(ours: "DataFrame", theirs: "DataFrame") -> PairedScore:
+    lead = difference(ours, theirs)
+    return PairedScore(accuracy(theirs), lead.mean, lead.interval, lead.interval[0] > 0)
 
 
 def pairwise(frames: Sequence["DataFrame"]) -> dict[tuple[int, int], Difference]:

@@ -102,6 +102,9 @@ class Store:
             self.fit(spec)
             return True
 
+    def table(self, vectors: Vectors) -> np.ndarray:
+        return self._tables[vectors] if vectors in self._tables else vectors.table()
+
     def forget_tables(self) -> None:
         self._tables.clear()
 

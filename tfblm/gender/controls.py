@@ -22,21 +22,23 @@ SHUFFLED, SPELLING, BLOCK = "control_task", "spelling", "block"
 _NO_VECTORS = FixedVectors(np.zeros((0, 0), "float32"))
 
 
-def control_specs(task: GenderTask, probe: Spec) -> Iterator[Spec]:
-    """Their systems are named as "sv: spelling"."""
+def control_specs(task: GenderTask, probe: Spec, every: bool) -> Iterator[Spec]:
+    """Spelling alone or `every` control. Their systems are named as "sv: spelling"."""
 
     def control(name: str, rows: list[np.ndarray] | None = None, **changes: object) -> Spec:
         spec = replace(probe, logs=None, weights=None, optional=True, label="", **changes)  # type: ignore[arg-type]
         part = Part(spec.task, spec.vectors, rows or [fold.test for fold in probe.folds])
         return replace(spec, system=f"{probe.system}: {name}", parts={HELD_OUT: part})
 
+    yield control(SPELLING, scorer=Spelling(), vectors=_NO_VECTORS)
+    if not every:
+        return
     yield control(SHUFFLED, task=_shuffled(task, probe.seed))
     for number, (sent, blocks) in enumerate(_blocks(task, probe)):
         folds = tuple(
             replace(fold, train=rows) for fold, rows in zip(probe.folds, sent, strict=True)
         )
         yield control(f"{BLOCK} {number + 1}", blocks, folds=folds)
-    yield control(SPELLING, scorer=Spelling(), vectors=_NO_VECTORS)
 
 
 def control_results(

@@ -9,19 +9,20 @@ from typing import Any
 
 from tfblm.evaluation import scores
 from tfblm.evaluation.folds import Dealer, Fold, deal, stratified_folds
-from tfblm.evaluation.predictions import Predictions
+from tfblm.evaluation.predictions import Predictions, baselines
 from tfblm.evaluation.resumable import ResultT
 from tfblm.evaluation.runs import RunRecord
 from tfblm.evaluation.spec import HELD_OUT, VALIDATION, Part, Spec
 from tfblm.evaluation.study import Study
 from tfblm.evaluation.vectors import Vectors
-from tfblm.gender.controls import BLOCK, control_results, control_specs
+from tfblm.gender.controls import BLOCK, SPELLING, control_results, control_specs
 from tfblm.gender.options import GenderOptions, ProbeSettings
 from tfblm.gender.scorer import GenderClassifier
 from tfblm.gender.scores import gender_scores
 from tfblm.gender.task import GenderTask
 from tfblm.results.base import Difference
 from tfblm.results.gender import GenderControls
+from tfblm.results.standing import PairedScore
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,8 @@ class GenderStudy(Study[ResultT]):
             files = {"logs": Path("logs", name), "weights": Path("weights", f"{name}.keras")}
             probes.append(one.spec(name, self.probe, parts=self.tests(name), **files))
         yield from probes
-        for probe in probes if self.settings["controls"] else ():
-            yield from control_specs(self.systems[probe.system].task, probe)
+        for probe in probes:
+            yield from control_specs(self.systems[probe.system].task, probe, self.settings["controls"])
 
     def labels(self, spec: Spec, name: str) -> Mapping[str, object] | None:
         system, _, control = spec.system.partition(": ")
@@ -100,6 +101,13 @@ class GenderStudy(Study[ResultT]):
             return None
         (probe,), own = self.specs_of(name), next(iter(self.tests(name)))
         return control_results(self.systems[name].task, probe, own, predictions)
+
+    def baselines(self, predictions: Predictions, system: str, name: str = HELD_OUT, target: str = "") -> dict[str, PairedScore]:
+        """Of a system on the set of this `name`, whose nouns are its own or the `target`'s."""
+        frame, target = predictions.of(system, name), target or system
+        spelling = {SPELLING: predictions.of(f"{target}: {SPELLING}", HELD_OUT)}
+        others = baselines(self.systems[target].task, frame) | spelling
+        return {other: scores.paired(frame, theirs) for other, theirs in others.items()}
 
     def validation(self, predictions: Predictions) -> dict[str, float]:
         """Of each saved classifier, which is the first fold's."""

@@ -18,7 +18,7 @@ from tfblm.pipeline.tables import StudyTable, expand, hints
 Published = dict[tuple[str, str, str], tuple[float, float | None]]
 """A figure and its spread, by study, what was tested and measure."""
 
-_TOP = {"title": str, "note": str, "measures": list[str]}
+_TOP = {"title": str, "note": str, "measures": list[str], "report": bool}
 _TOP |= dict.fromkeys(("inputs", "studies", "published"), dict)
 _INPUT = {"about": str, "path": str | list[str], "generate": dict}
 _GENERATE = hints_of(generate, "out", "overwrite", "phenomenon", "lexicon")
@@ -33,6 +33,7 @@ class Definition:
     inputs: dict[str, Input]
     studies: list[StudyTable]
     published: Published
+    report: bool
 
 
 def ready() -> dict[str, Path]:
@@ -69,7 +70,7 @@ def _parse(file: Path, raw: dict[str, Any], changes: Mapping[str, Any]) -> Defin
     if changes:
         studies = _studies(_changed(tables, changes), inputs)
     title, note = normalise(top.get("title", file.stem)), normalise(top.get("note", ""))
-    return Definition(file, title, note, measures, inputs, studies, published)
+    return Definition(file, title, note, measures, inputs, studies, published, top.get("report", False))
 
 
 def _input(key: str, table: Any, folder: Path) -> Input:

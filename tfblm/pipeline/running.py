@@ -78,6 +78,7 @@ def run_pipeline(
         evaluator.complete(specs)
 
         runs, figures, keys, is_new = [], list[TableCell](), set[str](), []
+        ignored: dict[str, str] = {}
         for table, study, folder in zip(tables, studies, folders, strict=True):
             is_new.append(not (folder / RECORD).exists())
             with prefixed(table.key):
@@ -86,6 +87,7 @@ def run_pipeline(
                     study.complete(evaluator, folder)
                 record = read_run(folder)
             keys |= set(record.fits)
+            ignored |= {f"{k} in {table.name}": why for k, why in record.result.not_applied.items()}
             result, push = record.result.moved(folder), None
             if table.name in pushers:
                 push, pushed = pushers[table.name].push(result)
@@ -108,6 +110,8 @@ def run_pipeline(
             run=path,
             fits=fits,
             releases=(RELEASE,),
+            not_applied=ignored,
+            report=path / "report" / "index.html" if definition.report else None,
             name=name,
             title=definition.title,
             note=definition.note,
@@ -127,6 +131,10 @@ def run_pipeline(
         _keep_earlier(finished)
         data = {file: sha for study in studies for file, sha in study.checksums.items()}
         write_run("pipeline", settings, data, keys, finished)
+    if definition.report:
+        from tfblm.report.reporting import write_report
+
+        write_report(path, overwrite=True)
     return finished
 
 
@@ -139,10 +147,15 @@ def _figures(definition: Definition, table: StudyTable, result: Any) -> Iterator
     names = {}
     if table.kind_name == "blm":
         names = dict(zip((score.name for score in result.scores), table.tested, strict=True))
-    for tested, measure, value, std in result.measured():
+    tested = dict.fromkeys(name for name, *_ in result.measured())
+    standings = dict(zip(tested, (standing for _, standing in result.standings()), strict=True))
+    measures = [name for name in table.kind.measures if name in definition.measures]
+    for name, measure, value, std in result.measured():
         if measure.partition(":")[0] in definition.measures:
-            cell = (table.name, names.get(tested, tested), measure)
-            yield TableCell(*cell, value, std, *definition.published.get(cell, (None, None)))
+            cell = (table.name, names.get(name, name), measure)
+            published = definition.published.get(cell, (None, None))
+            standing = standings[name] if measure == measures[0] else None
+            yield TableCell(*cell, value, std, *published, standing)
 
 
 def _flaws(sources: Inputs, tables: list[StudyTable]) -> dict[str, list[str]]:

@@ -88,10 +88,15 @@ def _pipeline(record: RunRecord, run: Path) -> Iterator[Section]:
 
 
 def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
-    first = next(rest := _sections(run))
-    notes = [*mixed_releases(record.result.releases), *old_intervals(record.result.releases)]
+    result, rest = record.result, _sections(run)
+    first = next(rest)
+    notes = [*result.notes(), *old_intervals(result.releases)]
     if record.settings.get("folds") == 1:
         notes.append("With one fold, intervals don't cover seeds.")
+    for shown in result.summary():
+        table = Table(shown.header, list(shown.rows))
+        yield Section("Beside the baselines", result.conclusion().partition(" The report: ")[0], table=table, warnings=notes)
+        notes = []
     yield replace(first, warnings=[*notes, *first.warnings])
     yield from rest
     settings = record.settings | {"steps": None, "items": None}  # These are for programs.

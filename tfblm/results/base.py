@@ -2,12 +2,15 @@
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from html import escape
 from pathlib import Path, PurePath
+from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Protocol, Self
 
 from tfblm.errors import InputError
+
+from tfblm.results.standing import HEADER, Standing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,12 +34,13 @@ class Display:
         from rich.table import Column, Table
 
         columns = [Column(name, overflow="fold") for name in self.header]
-        table = Table(*columns, box=box.SIMPLE_HEAD, title=self.title, title_justify="left")
+        table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, title=self.title, title_justify="left")
         for row in self.cells():
             table.add_row(*row)
         out = io.StringIO()
+        width = get_terminal_size((120, 0)).columns
         console = Console(
-            file=out, markup=False, emoji=False, color_system=None, force_jupyter=False
+            file=out, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
         )
         console.print(table)
         return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
@@ -98,12 +102,12 @@ class Result:
 def scalars(record: object) -> Row:
     """A dataclass's fields that hold one value, with an `interval` as `low` and `high`."""
     row: Row = {}
-    for field in fields(record):  # type: ignore[arg-type]
-        value = getattr(record, field.name)
-        if field.name == "interval":
+    for one in fields(record):  # type: ignore[arg-type]
+        value = getattr(record, one.name)
+        if one.name == "interval":
             row["low"], row["high"] = value
         elif isinstance(value, str | int | float | PurePath | None):
-            row[field.name] = str(value) if isinstance(value, PurePath) else value
+            row[one.name] = str(value) if isinstance(value, PurePath) else value
     return row
 
 
@@ -147,12 +151,15 @@ _NUMBERS |= {"credit", "probability"}
 class StudyResult(Result):
     """Of a command that fits. `run` is its folder, and `releases` of tfblm made its fits.
 
+    `not_applied` has the reason for each option or control that was asked for and can't apply.
+
     It stands for its folder wherever a path is taken, as in `tfblm.export(result)`.
     """
 
     run: Path
     fits: Fits = Fits()
     releases: tuple[str, ...] = ()
+    not_applied: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Not a field, and so no key of the JSON. A notebook may change its working folder.
@@ -184,10 +191,28 @@ class StudyResult(Result):
         """The figures that a pipeline's table can show."""
         yield from ()
 
-    def closing(self) -> Iterator[str]:
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        """Each score to lead with, after the cells that say what it is of."""
+        yield from ()
+
+    def summary(self) -> Iterator[Display]:
+        if found := list(self.standings()):
+            rows = [(*labels.values(), *standing.cells()) for labels, standing in found]
+            yield Display([*found[0][0], *HEADER], rows)
+
+    def conclusion(self) -> str:
+        """A sentence on what the result shows."""
+        raise NotImplementedError
+
+    def notes(self) -> Iterator[str]:
         yield from mixed_releases(self.releases)
+        yield from (f"Not applied: {name}, since {why}." for name, why in self.not_applied.items())
+
+    def closing(self) -> Iterator[str]:
+        yield from self.notes()
         yield from old_intervals(self.releases)
         yield f"Fits: {self.fits.ran} ran, {self.fits.cached} cached. Run folder: {self.run}"
+        yield self.conclusion()
 
     def _read(self, *parts: str | Path) -> "pd.DataFrame":
         import pandas as pd

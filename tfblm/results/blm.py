@@ -14,40 +14,10 @@ from tfblm.results.base import (
     mixed_releases,
     scalars,
 )
+from tfblm.results.standing import UNCLEAR, PairedScore, Standing
 
-_UNCLEAR = "not clearly different"
+_RULES = {"answer-only": "picking from the answers alone", "word-counts": "counting words"}
 ONE_RUN = "With one run there is no std, and intervals don't cover seeds."
-
-
-@dataclass(frozen=True)
-class PairedScore:
-    """Another system on the same problems. `lead` is the probe's accuracy less this one's.
-
-    `interval` is the lead's paired 95% interval. `beaten` says that all of it is above zero,
-    and `better` that all of it is below: this system beats the probe.
-    """
-
-    accuracy: float
-    lead: float
-    interval: tuple[float, float]
-    beaten: bool
-    better: bool = False
-
-    def __post_init__(self) -> None:
-        vars(self)["better"] = self.interval[1] < 0
-
-    @property
-    def verdict(self) -> str:
-        return "beaten" if self.beaten else "beats the probe" if self.better else _UNCLEAR
-
-    def columns(self) -> Row:
-        low, high = self.interval
-        lead = {"lead": self.lead, "lead_low": low, "lead_high": high}
-        return lead | {"beaten": self.beaten, "better": self.better}
-
-    def cells(self) -> tuple[object, ...]:
-        interval = "{:+.3f} to {:+.3f}".format(*self.interval)
-        return self.accuracy, f"{self.lead:+.3f}", interval, self.verdict
 
 
 @dataclass(frozen=True)
@@ -57,7 +27,12 @@ class Score:
     `problems` is per run. `overlap` is the share of its sentences that training or validation
     had. `errors` are shares of all problems, so they add up to 1 - `accuracy`. Intervals are 95%
     and cover families and seeds. One run has no `std`, and its intervals cover families only.
-    `controls` always has "answer-only".
+    `controls` always has the model-free rules, and `baseline` names the best of them.
+
+    `shared_families` is the share of problems whose family training had. Where that or `overlap`
+    is above 0, and not by a random split that was asked for, `unseen_problems` counts those that
+    share neither with training, in all runs, and `unseen` scores them. `same_vectors` counts the
+    problems in which the encoder gives a wrong candidate the right one's vector.
     """
 
     name: str
@@ -71,6 +46,11 @@ class Score:
     answer_only: float
     errors: dict[str, float]
     controls: dict[str, PairedScore]
+    baseline: str = "answer-only"
+    shared_families: float = 0.0
+    unseen_problems: int | None = None
+    unseen: "Score | None" = None
+    same_vectors: int = 0
 
     def __post_init__(self) -> None:
         if len(self.runs) < 2:  # Earlier releases stored 0.
@@ -88,16 +68,35 @@ class Score:
     def caveats(self) -> Iterator[str]:
         yield ONE_RUN if self.std is None else f"± is the std over {len(self.runs)} runs."
 
+    @property
+    def standing(self) -> Standing:
+        part, own = ("all", self) if self.unseen_problems is None else ("unseen", self.unseen)
+        if not own:
+            return Standing(part, 0, self.overlap, self.chance)
+        lead = (own.accuracy, own.interval, own.baseline, own.controls[own.baseline])
+        return Standing(part, own.problems, self.overlap, own.chance, *lead)
+
     def row(self) -> Row:
-        row = scalars(self)
-        return {"set": row.pop("name")} | row
+        row, best = scalars(self), self.controls[self.baseline]
+        del row["name"]
+        row.pop("unseen", None)
+        unseen = {"unseen_accuracy": self.unseen and self.unseen.accuracy}
+        return {"set": self.name} | row | {"baseline_accuracy": best.accuracy} | best.columns() | unseen
 
     def warnings(self, name: str) -> Iterator[str]:
         """Reasons to doubt the score, of a set that goes by this `name`."""
-        if self.overlap > 0.05:
-            yield f"{name}: training saw {self.overlap:.0%} of these sentences."
-        if not self.controls["answer-only"].beaten:
-            yield f"{name}: not clearly above picking from the answers alone."
+        if self.overlap or self.shared_families:
+            yield (
+                f"{name}: training saw {self.overlap:.0%} of these sentences, and the families of "
+                f"{self.shared_families:.0%} of these problems."
+            )
+        if not self.controls[self.baseline].beaten:
+            yield f"{name}: not clearly above {_RULES.get(self.baseline, self.baseline)}."
+        if self.same_vectors:
+            yield (
+                f"{name}: in {self.same_vectors:,} problems the encoder can't tell the right candidate "
+                "from a wrong one: they have the same tokens, or the same vector."
+            )
 
 
 @dataclass(frozen=True)
@@ -142,19 +141,27 @@ class RunResult(StudyResult):
         )
         if self.merged_candidates:
             yield f"{self.merged_candidates:,} repeated candidates were merged."
-        accuracy = f"accuracy{self.scores[0].heading}"
-        yield Display(
-            ["test set", "problems", accuracy, "overlap", "chance", "answer-only"],
-            [(s.name, s.problems, s.text, s.overlap, s.chance, s.answer_only) for s in self.scores],
-        )
-        yield from self.scores[0].caveats()
+        yield from self.summary()
         for score in self.scores:
-            yield Display(["error", "share"], score.errors.items(), score.name)
-            if len(score.controls) > 1:
-                rows = [(name, *other.cells()) for name, other in score.controls.items()]
-                yield Display(["control", "accuracy", "lead", "95% interval", ""], rows)
+            if own := score.unseen if score.unseen_problems is not None else score:
+                title = f"{score.name}{', unseen part' * (own is not score)}: {own.text}"
+                rows = [(name, *other.cells()) for name, other in own.controls.items()]
+                yield Display(["control", "accuracy", "lead", "95% interval", ""], rows, title)
+                yield Display(["error", "share"], own.errors.items())
             yield from score.warnings(score.name)
+        yield from self.scores[0].caveats()
         yield from self.closing()
+
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        return (({"test set": score.name}, score.standing) for score in self.scores)
+
+    def conclusion(self) -> str:
+        score = self.scores[0]
+        sentence, own = score.standing.sentence(self.probe), score.unseen or score
+        unbeaten = [name for name, other in own.controls.items() if not other.beaten]
+        if unbeaten and own.controls[own.baseline].beaten and score.unseen_problems != 0:
+            return f"{sentence[:-1]}, though not clearly above {' or '.join(unbeaten)}."
+        return sentence
 
 
 @dataclass(frozen=True)
@@ -189,7 +196,7 @@ class Comparison(Result):
         rows: list[tuple[object, ...]] = []
         sets: dict[str, list[str]] = {}
         for one in self.differences:
-            verdict = f"{self.first} and {self.second} are {_UNCLEAR}"
+            verdict = f"{self.first} and {self.second} are {UNCLEAR}"
             if one.second.beaten or one.second.better:
                 order = 1 if one.second.beaten else -1
                 verdict = " beats ".join((self.first, self.second)[::order])
@@ -215,11 +222,16 @@ class Validated:
     def rows(self) -> Iterator[Row]:
         return (scalars(self) | score.row() for score in self.scores)
 
-    def header(self) -> list[str]:
-        return ["validation", *(score.name + score.heading for score in self.scores)]
+    def standings(self, **labels: object) -> Iterator[tuple[Row, Standing]]:
+        for score in self.scores:
+            named = {"test set": score.name} if len(self.scores) > 1 else {}
+            yield labels | {"validation": self.validation} | named, score.standing
 
-    def cells(self) -> list[object]:
-        return [self.validation, *(score.text for score in self.scores)]
+    def warnings(self) -> Iterator[str]:
+        for score in self.scores:
+            yield from score.warnings(score.name)
+        if self.scores[0].std is None:
+            yield ONE_RUN
 
 
 @dataclass(frozen=True)
@@ -285,16 +297,25 @@ class SweepResult(StudyResult):
 
     def blocks(self) -> Iterator[Block]:
         best = self.best
-        rows = [(c.encoder, c.pooling, c.layer, *c.cells()) for c in self.cells]
-        yield Display(["encoder", "pooling", "layer", *best.header()], rows)
-        yield from best.scores[0].caveats()
+        yield from self.summary()
+        yield from best.warnings()
         yield f"Best on validation: {best.name}."
         yield from self.rivals()
         yield "Picking the best cell by its test score is selection, and overstates that score."
-        yield "With each run's cell picked on its own validation part:"
-        yield from (f"  {name}: {accuracy:.3f}" for name, accuracy in self.selected.items())
+        if clean := [score.name for score in best.scores if score.unseen_problems is None]:
+            yield "With each run's cell picked on its own validation part:"
+            yield from (f"  {name}: {self.selected[name]:.3f}" for name in clean)
         yield f"Plot: {self.plot}"
         yield from self.closing()
+
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        several = len({cell.encoder for cell in self.cells}) > 1
+        for cell in self.cells:
+            named = {"encoder": cell.encoder} if several else {}
+            yield from cell.standings(**named, pooling=cell.pooling, layer=cell.layer)
+
+    def conclusion(self) -> str:
+        return self.best.scores[0].standing.sentence(f"the best cell on validation ({self.best.name})")
 
 
 @dataclass(frozen=True)
@@ -314,8 +335,14 @@ class CurveResult(StudyResult):
         return (row for point in self.points for row in point.rows())
 
     def blocks(self) -> Iterator[Block]:
-        rows = [(point.train_size, *point.cells()) for point in self.points]
-        yield Display(["problems", *self.points[0].header()], rows)
-        yield from self.points[0].scores[0].caveats()
+        yield from self.summary()
+        yield from self.points[-1].warnings()
         yield f"Plot: {self.plot}"
         yield from self.closing()
+
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        return (one for point in self.points for one in point.standings(trained=point.train_size))
+
+    def conclusion(self) -> str:
+        last = self.points[-1]
+        return last.scores[0].standing.sentence(f"{self.probe} from {last.train_size:,} problems")

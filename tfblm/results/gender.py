@@ -6,6 +6,7 @@ from itertools import permutations
 
 from tfblm.results.base import Block, Difference, Display, Measured, Row, StudyResult, scalars
 from tfblm.results.nouns import NounCounts
+from tfblm.results.standing import PairedScore, Standing
 
 MEASURES = ("accuracy", "balanced_accuracy", "corrected", "majority", "loss")
 
@@ -32,6 +33,13 @@ class GenderScores:
     @property
     def text(self) -> str:
         return "{:.3f} ({:.3f}-{:.3f})".format(self.accuracy, *self.interval)
+
+    def standing(self, baselines: Mapping[str, PairedScore]) -> Standing:
+        """Earlier releases stored no `baselines`, so there the majority class stands unpaired."""
+        lead = (self.interval[0] - self.majority, self.interval[1] - self.majority)
+        majority = PairedScore(self.majority, self.accuracy - self.majority, lead, lead[0] > 0)
+        best = max(baselines.items(), key=lambda one: one[1].accuracy, default=("majority", majority))
+        return Standing("all", self.nouns, 0.0, self.chance, self.accuracy, self.interval, *best)
 
 
 @dataclass(frozen=True)
@@ -85,9 +93,30 @@ class GenderControls:
 
 @dataclass(frozen=True, kw_only=True)
 class GenderResult(StudyResult):
-    """`validation` has, by the name of each saved classifier, its own validation accuracy."""
+    """`validation` has, by the name of each saved classifier, its own validation accuracy.
+
+    `baselines` has "majority" and "spelling" for each thing tested, with the paired lead on each.
+    """
 
     validation: dict[str, float] = field(default_factory=dict)
+    baselines: dict[str, dict[str, PairedScore]] = field(default_factory=dict)
+
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        for name, scores in self.tested().items():
+            own = self.baselines.get(name, {})
+            spelling = {"spelling": own["spelling"].accuracy} if own else {}
+            yield {"": name.replace(":", " on ")} | spelling, scores.standing(own)
+
+    def conclusion(self) -> str:
+        found = [(str(labels[""]), standing) for labels, standing in self.standings()]
+        if len(found) == 1:
+            return found[0][1].sentence(found[0][0])
+        above = [name for name, one in found if one.against and one.against.beaten]
+        which = ", ".join(above) if 0 < len(above) < len(found) else "all" if above else "none"
+        return (
+            f"Of these {len(found)} scores on unseen nouns, clearly above both spelling and the "
+            f"majority class, and so showing more of gender than a word's letters do: {which}."
+        )
 
     def tested(self) -> Mapping[str, GenderScores]:
         """The scores of each thing tested, by the name that a pipeline gives it."""
@@ -113,6 +142,7 @@ class GenderResult(StudyResult):
         return [warning for name, one in ran for warning in one.warnings(name)]
 
     def _ending(self) -> Iterator[Block]:
+        yield from self.summary()
         if ran := {name: one.figures() for name, one in self.controlled().items() if one}:
             header = ["", *(key.replace("_", " ") for key in next(iter(ran.values())))]
             yield Display(header, [(name, *row.values()) for name, row in ran.items()], "Controls")
@@ -243,7 +273,7 @@ class LayersResult(GenderResult, NounCounts):
             yield {"layer": one.layer} | _row(one, one.versus_first, one.controls)
 
     def blocks(self) -> Iterator[Block]:
-        yield from NounCounts.blocks(self)
+        yield from self.tables()
         first, layers = self.layers[0], self.layers
         yield Display(
             ["layer", "accuracy", "balanced", "loss", f"gain on layer {first.layer}"],
@@ -294,7 +324,7 @@ class AblationResult(GenderResult, NounCounts):
             yield {"variant": name} | _row(one, one.versus_raw, one.controls)
 
     def blocks(self) -> Iterator[Block]:
-        yield from NounCounts.blocks(self)
+        yield from self.tables()
         yield Display(
             ["variant", "accuracy", "loss", "gain on raw"],
             [(name, one.text, one.loss, one.versus_raw) for name, one in self.variants.items()],

@@ -19,6 +19,11 @@ class NounCounts(Result):
             yield {"gender": gender, "nouns": count, "share": count / self.nouns}
 
     def blocks(self) -> Iterator[Block]:
+        yield from self.tables()
+        majority = max(self.classes.values()) / self.nouns
+        yield f"Always naming the commonest gender is right for {majority:.3f} of these nouns, which a probe must beat."
+
+    def tables(self) -> Iterator[Block]:
         shares = [(gender, count, count / self.nouns) for gender, count in self.classes.items()]
         yield Display(["gender", "nouns", "share"], shares, f"{self.nouns} nouns")
         if self.dropped:

@@ -6,9 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tfblm.results.base import Block, Display, Fits, Row, StudyResult, scalars
+from tfblm.results.standing import Standing
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,10 @@ class StudyRun:
 
 @dataclass(frozen=True)
 class TableCell:
-    """One cell of a table: a `measure`, such as "accuracy", of a `study` `on` something tested."""
+    """One cell of a table: a `measure`, such as "accuracy", of a `study` `on` something tested.
+
+    An accuracy has its `standing`: on unseen items, and beside the best model-free baseline.
+    """
 
     study: str
     on: str
@@ -52,6 +59,7 @@ class TableCell:
     std: float | None
     published: float | None
     published_std: float | None
+    standing: Standing | None = None
 
 
 @dataclass(frozen=True)
@@ -70,9 +78,34 @@ class PipelineResult(StudyResult):
     studies: tuple[StudyRun, ...]
     figures: tuple[TableCell, ...]
     flaws: dict[str, list[str]]
+    report: Path | None = None
 
     def rows(self) -> Iterator[Row]:
-        return map(scalars, self.figures)
+        for cell in self.figures:
+            row, own = scalars(cell), cell.standing
+            row.pop("standing", None)
+            if own and own.against:
+                row |= {"part": own.part, "accuracy": own.accuracy, "overlap": own.overlap}
+                row |= {"baseline": own.baseline, "baseline_accuracy": own.against.accuracy}
+                row |= own.against.columns()
+            yield row
+
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        return (({"study": f.study, "tested on": f.on}, f.standing) for f in self.figures if f.standing)
+
+    def conclusion(self) -> str:
+        found = list(self.standings())
+        above = [
+            f"{labels['study']} on {labels['tested on']}"
+            for labels, one in found
+            if one.against and one.against.beaten and not (one.part == "all" and one.overlap)
+        ]
+        named = f" ({'; '.join(above)})" if 0 < len(above) <= _NAMED else ""
+        sentence = (
+            f"{len(above)} of the {len(found)} scores {'is' if len(above) == 1 else 'are'} clearly above the best baseline with no model "
+            f"on unseen items{named}, and only such a score is evidence of what the model holds"
+        )
+        return f"{sentence}." if not self.report else f"{sentence}. The report: {self.report}"
 
     def blocks(self) -> Iterator[Block]:
         def text(value: float | None, std: float | None) -> str:
@@ -82,20 +115,22 @@ class PipelineResult(StudyResult):
 
         spread = any(f.std is not None for f in self.figures)
         yield self.title
-        yield Display(
-            [
-                "study",
-                "tested on",
-                "measure",
-                "measured" + " (std over runs)" * spread,
-                "published (std)",
-            ],
-            [
-                (f.study, f.on, f.measure, text(f.measured, f.std), text(*published))
-                for f in self.figures
-                for published in [(f.published, f.published_std)]
-            ],
-        )
+        yield from self.summary()
+        if any(f.published is not None or not f.standing for f in self.figures):
+            yield Display(
+                [
+                    "study",
+                    "tested on",
+                    "measure",
+                    "measured" + " (std over runs)" * spread,
+                    "published (std)",
+                ],
+                [
+                    (f.study, f.on, f.measure, text(f.measured, f.std), text(*published))
+                    for f in self.figures
+                    for published in [(f.published, f.published_std)]
+                ],
+            )
         if self.note:
             yield self.note
         if self.changes:

@@ -1,13 +1,14 @@
 """The results of `tune` and `gender tune`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from tfblm.results.base import Block, Display, Row, StudyResult, scalars
 from tfblm.results.blm import ONE_RUN, Score
 from tfblm.results.gender import GenderScores
+from tfblm.results.standing import PairedScore, Standing
 
 Values = dict[str, Any]
 """One value for each setting that is searched."""
@@ -59,11 +60,13 @@ class SearchResult(StudyResult):
         if self.best:
             chosen = ", ".join(f"{k} {v}" for k, v in self.best.items() if v is not None)
             yield f"Best: {chosen}. Its run folder: {self.winner}"
-        yield from self._tested()
+        yield from self.summary()
         yield from self.closing()
 
-    def _tested(self) -> Iterator[str]:
-        yield from ()
+    def conclusion(self) -> str:
+        if not (found := next(self.standings(), None)):
+            return f"The winner's scores are in {self.run / 'best'}, once the search has ended."
+        return found[1].sentence("the winner")
 
     def _read(self, *parts: str | Path) -> Any:
         return super()._read("best", *parts)
@@ -75,21 +78,20 @@ class BlmSearchResult(SearchResult):
 
     scores: tuple[Score, ...] = ()
 
-    def _tested(self) -> Iterator[str]:
-        for score in self.scores:
-            low, high = score.interval
-            interval = f"95% interval {low:.3f} to {high:.3f}"
-            yield f"Accuracy on {score.name}: {score.accuracy:.3f} ({interval})"
-        if self.scores and self.scores[0].std is None:
-            yield ONE_RUN
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
+        return (({"test set": score.name}, score.standing) for score in self.scores)
 
 
 @dataclass(frozen=True)
 class GenderSearchResult(SearchResult):
-    """`test` is the winner's score on the tenth of the nouns that no trial saw."""
+    """`test` is the winner's score on the tenth of the nouns that no trial saw.
+
+    `baselines` are the majority class and spelling, on those nouns.
+    """
 
     test: GenderScores | None = None
+    baselines: dict[str, PairedScore] = field(default_factory=dict)
 
-    def _tested(self) -> Iterator[str]:
+    def standings(self) -> Iterator[tuple[Row, Standing]]:
         if self.test:
-            yield f"Accuracy on {self.test.nouns} held-out nouns: {self.test.text}"
+            yield {"test set": "held-out nouns"}, self.test.standing(self.baselines)

@@ -44,7 +44,7 @@ class Exported(Result):
 
     def blocks(self) -> Iterator[Block]:
         size = f"{self.bytes / 1e6:,.1f} MB"
-        yield f"{self.weights} as {', '.join(self.signatures)}; {size}: {self.path}"
+        yield f"Exported {self.weights} as {', '.join(self.signatures)} ({size}) to {self.path}."
 
 
 @checks_arguments

@@ -139,5 +139,6 @@ class AblationStudy(GenderStudy[AblationResult]):
             variants=variants,
             stem_ceiling=float(counts.max(axis=1).sum() / counts.sum()),
             validation=self.validation(predictions),
+            baselines={name: self.baselines(predictions, name) for name in self.systems},
             run=folder,
         )

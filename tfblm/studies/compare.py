@@ -11,7 +11,8 @@ from tfblm.evaluation.scores import between_interval
 from tfblm.io.files import PathLike
 from tfblm.io.options import checks_arguments
 from tfblm.io.tables import read_table
-from tfblm.results.blm import ComparedSet, Comparison, PairedScore
+from tfblm.results.blm import ComparedSet, Comparison
+from tfblm.results.standing import PairedScore
 
 _COLUMNS = ("set", "problem", "group", "run", "credit")
 

@@ -65,6 +65,7 @@ class CurveStudy(Study[CurveResult]):
         }
         self._sizes = sizes
         self._plan()
+        self.not_applied = experiment.ignored(options, self.encoder)
 
     def _plan(self) -> None:
         sizes, limit = self._sizes, self.experiment.options.train_size
@@ -108,7 +109,7 @@ class CurveStudy(Study[CurveResult]):
 
         points = list(self.inherited.points if self.inherited else ())
         for size in self.folds:
-            found = validated(predictions, self.specs_of(f"{size} problems"))
+            found = validated(predictions, self.specs_of(f"{size} problems"), self.experiment.is_random)
             points.append(CurvePoint(**vars(found), train_size=size))
         points.sort(key=lambda point: point.train_size)
         result = CurveResult(self.experiment.name, tuple(points), folder / "plot.png", run=folder)

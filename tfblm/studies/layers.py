@@ -118,6 +118,7 @@ class LayersStudy(GenderStudy[LayersResult]):
             layers=layers,
             words=len(self.words),
             validation=self.validation(predictions),
+            baselines={name: self.baselines(predictions, name) for name in self.systems},
             run=folder,
         )
 

@@ -11,6 +11,7 @@ from tfblm.blm.experiment import Experiment
 from tfblm.blm.options import CONTROLS, RunOptions
 from tfblm.blm.scores import validated
 from tfblm.encoders.protocol import Encoder
+from tfblm.errors import InputError
 from tfblm.evaluation.evaluate import Evaluator
 from tfblm.evaluation.folds import Fold
 from tfblm.evaluation.migrations import cross_validates
@@ -66,6 +67,10 @@ class RunStudy(Study[RunResult]):
             "encoder_identity": self.encoder.identity,
         }
         del self.settings["control"]
+        for name in () if self.settings["controls"] is True else _named(self.settings["controls"]):
+            if reason := self.experiment.unfit(name, self.encoder):
+                raise InputError(f"the control {name} can't apply, since {reason}")
+        self.not_applied = self.experiment.ignored(options, self.encoder)
 
     def extend(self, finished: RunRecord) -> bool:
         if self.experiment.cross_validate and not cross_validates(finished):
@@ -88,7 +93,9 @@ class RunStudy(Study[RunResult]):
         yield replace(runs[0], scorer=replace(self.scorer, illustrated=True))
         yield from runs[1:]
         for name in _named(self.settings["controls"]):
-            if not (self.inherited and name in self.inherited.scores[0].controls):
+            if reason := self.experiment.unfit(name, self.encoder):
+                self.not_applied = {**self.not_applied, name: reason}
+            elif not (self.inherited and name in self.inherited.scores[0].controls):
                 yield from self.experiment.control(name, runs)
 
     def labels(self, spec: Spec, name: str) -> Mapping[str, object]:
@@ -98,7 +105,7 @@ class RunStudy(Study[RunResult]):
         experiment, runs = self.experiment, self.specs[: len(self.folds)]
         probe, *controls = predictions.training
         found, fits = (
-            validated(predictions, runs, controls),
+            validated(predictions, runs, experiment.is_random, controls),
             predictions.training[probe],
         )
         scores = found.scores
@@ -131,7 +138,9 @@ class RunStudy(Study[RunResult]):
 def add_controls(settings: dict[str, Any], finished: RunRecord) -> bool:
     """Add a folder's controls to those that are asked for. Says whether any of these is new."""
     had, asked = _named(finished.settings["controls"]), _named(settings["controls"])
-    if had and settings["controls"] is not True:
+    if finished.settings["controls"] is True:
+        settings["controls"] = True
+    elif had and settings["controls"] is not True:
         settings["controls"] = tuple(name for name in CONTROLS if name in (*had, *asked))
     return not set(asked) <= set(had)
 

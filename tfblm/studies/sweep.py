@@ -69,6 +69,7 @@ class SweepStudy(Study[SweepResult]):
             for name, encoder in encoders.items()
             for view in _views(encoder, options)
         }
+        self.not_applied = experiment.ignored(options, encoder)
         asked = experiment.settings(options, next(iter(self.scorers.values())))
         self.settings = {k: v for k, v in asked.items() if k not in ("layers", "poolings")} | {
             **experiment.identities(),
@@ -93,7 +94,7 @@ class SweepStudy(Study[SweepResult]):
 
         cells = []
         for system, (name, _, view) in self.cells.items():
-            found = validated(predictions, self.specs_of(system))
+            found = validated(predictions, self.specs_of(system), self.experiment.is_random)
             cells.append(SweepCell(**vars(found), encoder=name, **vars(view)))
         validation = np.array([cell.validation_runs for cell in cells])
         selected = {

@@ -100,7 +100,7 @@ class Search(Resumable[SearchT]):
             winner = self.winner(best.values)
             tested = winner.complete(evaluator, folder / "best")
             fields = self.outcome(best.values, tested) | {"score": best.score, "winner": tested.run}
-            keys = self._keys(history) | winner.keys
+            keys, self.not_applied = self._keys(history) | winner.keys, tested.not_applied
             return self.finish(self._result(folder, history, **fields), keys, evaluator)
 
     def _work(self, folder: Path, options: StudyOptions) -> SearchT:
