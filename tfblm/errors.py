@@ -1,15 +1,9 @@
 """The error for anything that the user can put right."""
 
-import inspect
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from functools import wraps
 from pathlib import Path
-from typing import ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class InputError(ValueError):
@@ -42,18 +36,6 @@ def require_choice(what: str, value: str, choices: Collection[str]) -> None:
         raise InputError(f"unknown {what} {value!r}; {advice if choices else 'there is none'}")
 
 
-def checks_keywords(function: Callable[P, R]) -> Callable[P, R]:
-    """Makes a wrong keyword an `InputError` that names the nearest, and not a `TypeError`."""
-
-    @wraps(function)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-        for name in kwargs:
-            require_choice("option", name, inspect.signature(function).parameters)
-        return function(*args, **kwargs)
-
-    return checked
-
-
 @contextmanager
 def prefixed(place: str) -> Iterator[None]:
     """Say where an `InputError` from this block belongs, such as a key of a pipeline's file."""
@@ -69,8 +51,3 @@ def require_at_least(minimum: int, **settings: float | None) -> None:
     for name, value in settings.items():
         if value is not None and not value >= minimum:
             raise InputError(f"{name.replace('_', ' ')} must be at least {minimum}, not {value}")
-
-
-def require_seed(seed: int) -> None:
-    if not 0 <= seed < 2**31:
-        raise InputError(f"the seed must be from 0 to {2**31 - 1}, not {seed}")

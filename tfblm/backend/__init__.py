@@ -17,6 +17,7 @@ from typing import Any
 # Each new probe is traced once, which TensorFlow takes for one function traced many times. And
 # AutoGraph complains at length of a full disk, though no function here needs it.
 _NOISE = re.compile("retracing|AutoGraph could not transform")
+logging.getLogger("tensorflow").addFilter(lambda record: not _NOISE.search(record.getMessage()))
 
 
 def __getattr__(name: str) -> Any:
@@ -26,7 +27,6 @@ def __getattr__(name: str) -> Any:
         return sys.modules[name]
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    logging.getLogger("tensorflow").addFilter(lambda record: not _NOISE.search(record.getMessage()))
     with _native_stderr_muted(), collector_paused():
         return importlib.import_module(name)
 

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from tfblm.errors import InputError
-from tfblm.evaluation.runs import RECORD
+from tfblm.evaluation.runs import RECORD, first_release
 from tfblm.evaluation.spec import RELEASE
 from tfblm.io.records import FORMAT, read_record, to_json, write_record
 from tfblm.io.writing import refuse_outside_links, remove_drafts, writing_to
@@ -69,7 +69,12 @@ class Request:
 
     def stored(self, folder: Path) -> dict[str, Any] | None:
         marker = folder / self.marker
-        return read_record(marker, dict[str, Any]) if marker.is_file() else None
+        if not marker.is_file():
+            return None
+        stored = read_record(marker, dict[str, Any])
+        if "study" in self.settings and "study" not in stored:
+            stored["tfblm"] = first_release(stored.get("tfblm"))
+        return stored
 
     @contextmanager
     def claim(self, out: Path | None, label: str, wait: bool = False) -> Iterator[Path]:

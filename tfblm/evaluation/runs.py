@@ -59,8 +59,13 @@ def read_run(folder: PathLike) -> RunRecord:
         if name not in record.settings:
             raise InputError(f"damaged: it lacks the setting {name!r}", path)
     result = validated(record.result, resolve_name(f"tfblm.results.{kind}"), path)
-    releases = result.releases or (record.versions.get("tfblm", "unknown"),)
+    releases = result.releases or (first_release(record.versions.get("tfblm")),)
     return replace(record, result=replace(result, releases=releases))
+
+
+def first_release(named: object) -> str:
+    """Of a record in the first releases' layout. They named whichever version was installed."""
+    return "0.1.0" if named == "0.1.0" else "0.2.0"
 
 
 def write_run(

@@ -17,7 +17,7 @@ from typing import (
     get_type_hints,
 )
 
-from tfblm.errors import InputError, checks_keywords, require_choice
+from tfblm.errors import InputError, require_choice
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -189,6 +189,8 @@ def checks_arguments(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def checked(*values: P.args, **keywords: P.kwargs) -> R:
+        for name in keywords:
+            require_choice("option", name, signature.parameters)
         try:
             bound = signature.bind(*values, **keywords)
         except TypeError as error:
@@ -208,7 +210,7 @@ def checks_arguments(function: Callable[P, R]) -> Callable[P, R]:
                     )
         return function(*bound.args, **bound.kwargs)
 
-    return checks_keywords(checked)
+    return checked
 
 
 def _unwrapped(value: Any) -> object:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.blm.audit import audit
-from tfblm.errors import InputError, checks_keywords, prefixed
+from tfblm.errors import InputError, prefixed
 from tfblm.evaluation.evaluate import Evaluator
 from tfblm.evaluation.folder import Request
 from tfblm.evaluation.resumable import Resumable
@@ -16,6 +16,7 @@ from tfblm.evaluation.runs import RECORD, read_run, write_run
 from tfblm.evaluation.spec import RELEASE
 from tfblm.evaluation.study import Study
 from tfblm.io.files import PathLike
+from tfblm.io.options import checks_arguments
 from tfblm.io.records import digest
 from tfblm.io.sources import Sources, WordVectorSource, source_name
 from tfblm.io.writing import atomic
@@ -29,7 +30,7 @@ from tfblm.results.pipeline import PipelineResult, StudyRun, TableCell
 _log = logging.getLogger(__name__)
 
 
-@checks_keywords
+@checks_arguments
 def run_pipeline(
     name: PathLike,
     inputs: Mapping[str, Sources | WordVectorSource] | None = None,
