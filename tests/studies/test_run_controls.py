@@ -51,7 +51,7 @@ def study(tmp_path, encoder, step, marked, **options):
             answers = [f"f{family} {n} {tag}" for n, tag in zip(numbers, tags, strict=True)]
             rows.append([*context, *answers, *"1000", f"f{family}"])
     path = write_problems(tmp_path / "a.csv", rows, [*HEADER[:11], "family"])
-    defaults = {"probe": "ffnn", "runs": 2, "epochs": 20, "learning_rate": 0.003, "controls": True}
+    defaults = {"probe": "ffnn", "runs": 3, "epochs": 20, "learning_rate": 0.003, "controls": True}
     return tfblm.run(path, encoder=encoder, **defaults | options)
 
 

@@ -86,7 +86,7 @@ def test_an_old_run_keeps_its_folds_through_two_more_controls(old_folders, cli):
 
 def test_an_old_curve_keeps_its_folds_through_two_more_sizes(old_folders, cli):
     tested = lines_tested("run/predictions.csv")  # It had the curve's data and seed.
-    for size, sizes in ((30, [20, 30, 40]), (999, [20, 30, 40, 72])):
+    for size, sizes in ((30, [20, 30, 40]), (999, [20, 30, 40, 56])):
         result = cli("curve", *OLD, "--size", size, "--out", "curve", "--json").json
         assert [point["train_size"] for point in result["points"]] == sizes
         assert lines_tested("curve/predictions.csv") == tested
