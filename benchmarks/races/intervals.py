@@ -19,7 +19,7 @@ from benchmarks.processes import print_row
 from tfblm.evaluation.folds import Fold, rotating_folds
 from tfblm.evaluation.scores import Ends, Tally, between_interval, lead_interval
 
-SEED, TRIALS = 20270, 2000
+SEED, TRIALS = 31415, 2000
 DESIGNS = ("held-out", "same families")
 FAMILIES, RUNS, ACCURACIES = (3, 5, 15, 40, 100), (2, 3, 5, 10), (0.3, 0.6, 0.9, 0.99)
 EFFECTS = ((0.2, 0.05, 0.1), (1.0, 0.2, 0.3), (0.3, 0.7, 0.3), (1.5, 0.5, 0.7))
@@ -119,7 +119,7 @@ def simulate(cell: Cell, trials: int, rng: np.random.Generator) -> Iterator[dict
             # A family stands for its problems, so the sizes are equal here.
             equal = np.full_like(sizes, PROBLEMS)
             a, b = (
-                system.draw(among, equal, rows[rows[:, shared].any(axis=1)], rng)[..., shared]
+                system.draw(among, equal, rows, rng)[..., shared]
                 for system, among, rows in ((cell, family, tested), (other, effects, turns))
             )
             ends = between_interval(a, b, np.flatnonzero(shared), PROBLEMS * shared.sum())
@@ -128,8 +128,9 @@ def simulate(cell: Cell, trials: int, rng: np.random.Generator) -> Iterator[dict
 
 
 def table(cells: list[Cell], trials: int, seed: int) -> pd.DataFrame:
-    rng = np.random.default_rng(seed)
-    return pd.DataFrame(row for cell in cells for row in simulate(cell, trials, rng))
+    rngs = (np.random.default_rng([seed, number]) for number in range(len(cells)))
+    both = zip(cells, rngs, strict=True)
+    return pd.DataFrame(row for cell, rng in both for row in simulate(cell, trials, rng))
 
 
 def main() -> None:

@@ -56,6 +56,12 @@ def test_a_lead_that_one_lucky_run_makes_is_not_clear():
     assert scores.between_interval(flat[:2], lucky.reshape(3, -1), groups, 400)[1] > 0
 
 
+def test_problems_that_only_one_of_several_runs_shares_rule_nothing_out():
+    first, groups = np.array([np.ones(40), np.full(40, np.nan)]), np.arange(40)
+    assert scores.between_interval(first, np.zeros((2, 40)), groups, 40) == (-1, 1)
+    assert scores.between_interval(first[:1], np.zeros((2, 40)), groups, 40)[0] > 0.8
+
+
 @pytest.mark.parametrize("folds", [1, 10])
 def test_lemmas_with_many_occurrences_count_once(folds):
     rng, ends = np.random.default_rng(0), []

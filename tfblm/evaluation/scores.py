@@ -111,6 +111,12 @@ def between_interval(first: np.ndarray, second: np.ndarray, groups: np.ndarray, 
     an item or an equal batch of them, and each counts once.
     """
     tested = [~np.isnan(side[(0,) * (side.ndim - 2)]) for side in (first, second)]
+    used = [own.any(axis=1) for own in tested]
+    if any(len(runs) > runs.sum() == 1 for runs in used):
+        # One of several runs says nothing of how the others would have done here.
+        return -np.ones(first.shape[:-2]), np.ones(first.shape[:-2])
+    first, second = first[..., used[0], :], second[..., used[1], :]
+    tested = [own[runs] for own, runs in zip(tested, used, strict=True)]
     if np.array_equal(*tested) and not tested[0].all():
         # The runs took the same turns, so pairing them takes out what their groups differ by.
         gains = [first - second]
@@ -187,11 +193,12 @@ class Tally:
     def accuracy_interval(self) -> Ends:
         """Wilson's, on the sample size that the margin is worth (as in Korn and Graubard 1998)."""
         p, groups = np.clip(self.mean, 0, 1), self.weights.shape[1]
-        k = _squared_margin([self], ALPHA) / np.maximum(p * (1 - p), TIE)
-        k = np.maximum(k, ndtri(ALPHA / 2) ** 2 / self.items)
+        margin = np.sqrt(_squared_margin([self], ALPHA))
+        k = np.maximum(margin**2 / np.maximum(p * (1 - p), TIE), ndtri(ALPHA / 2) ** 2 / self.items)
         shift, half = k * (0.5 - p) / (1 + k), np.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
         unseen = _UNSEEN / groups if groups > 1 else 1
-        below, above = np.hypot(half - shift, unseen), np.hypot(half + shift, unseen)
+        # Groups and runs are more skewed than a binomial, so neither end is within the margin.
+        below, above = (np.hypot(np.maximum(half + s, margin), unseen) for s in (-shift, shift))
         return np.maximum(p - below, 0), np.minimum(p + above, 1)
 
 

@@ -36,11 +36,12 @@ def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
     differences = []
     for name, problems in ours.items():
         if shared := [key for key in problems if key in theirs[name]]:
-            sides = [_credits([side[key] for key in shared]) for side in (problems, theirs[name])]
+            sides = [_credits(side, shared) for side in (problems, theirs[name])]
             groups = np.array([problems[key][0][0] for key in shared])
             low, high = map(float, between_interval(sides[0], sides[1], groups, len(shared)))
             a, b = (float(np.nanmean(side, axis=0).mean()) for side in sides)
-            other, runs = PairedScore(b, a - b, (low, high), low > 0), tuple(map(len, sides))
+            other = PairedScore(b, a - b, (low, high), low > 0)
+            runs = tuple(int(np.isfinite(side).any(axis=1).sum()) for side in sides)
             differences.append(ComparedSet(name, len(shared), a, other, runs))
     if not differences:
         raise InputError("the runs tested no problem in common; give both the same data and seed")
@@ -48,12 +49,14 @@ def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
     return Comparison(tuple(differences), tuple(dict.fromkeys(releases + others)), *names)
 
 
-def _credits(problems: list[list[tuple[str, str, float]]]) -> np.ndarray:
-    """(runs, problems), with NaN where a run didn't test a problem."""
+def _credits(tested: dict[str, list[tuple[str, str, float]]], shared: list[str]) -> np.ndarray:
+    """(runs, shared problems), with NaN where a run didn't test a problem."""
+    problems = [tested[key] for key in shared]
+    every = np.unique(list({run for own in tested.values() for _, run, _ in own}))
     _, runs, credit = zip(*(row for own in problems for row in own), strict=True)
     column = np.repeat(range(len(problems)), list(map(len, problems)))
-    row = np.unique(runs, return_inverse=True)[1]
-    sums, counts = np.zeros((2, row.max() + 1, len(problems)))
+    row = np.searchsorted(every, runs)
+    sums, counts = np.zeros((2, len(every), len(problems)))
     np.add.at(sums, (row, column), credit)
     np.add.at(counts, (row, column), 1)
     return np.asarray(sums / np.where(counts, counts, np.nan))
