@@ -19,7 +19,7 @@ from benchmarks.processes import print_row
 from tfblm.evaluation.folds import Fold, rotating_folds
 from tfblm.evaluation.scores import Ends, Tally, between_interval, lead_interval
 
-SEED, TRIALS = 31415, 2000
+SEED, TRIALS = 16180, 2000
 DESIGNS = ("held-out", "same families")
 FAMILIES, RUNS, ACCURACIES = (3, 5, 15, 40, 100), (2, 3, 5, 10), (0.3, 0.6, 0.9, 0.99)
 EFFECTS = ((0.2, 0.05, 0.1), (1.0, 0.2, 0.3), (0.3, 0.7, 0.3), (1.5, 0.5, 0.7))

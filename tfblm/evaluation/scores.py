@@ -197,8 +197,10 @@ class Tally:
         k = np.maximum(margin**2 / np.maximum(p * (1 - p), TIE), ndtri(ALPHA / 2) ** 2 / self.items)
         shift, half = k * (0.5 - p) / (1 + k), np.sqrt(k * p * (1 - p) + k**2 / 4) / (1 + k)
         unseen = _UNSEEN / groups if groups > 1 else 1
-        # Groups and runs are more skewed than a binomial, so neither end is within the margin.
-        below, above = (np.hypot(np.maximum(half + s, margin), unseen) for s in (-shift, shift))
+        # Groups and runs are more skewed than a binomial, so the centre moves further, and
+        # neither end is within the margin.
+        ends = (np.maximum(half + side * shift, margin) for side in (-1.5, 1.5))
+        below, above = (np.hypot(end, unseen) for end in ends)
         return np.maximum(p - below, 0), np.minimum(p + above, 1)
 
 
