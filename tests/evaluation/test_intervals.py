@@ -46,6 +46,12 @@ def test_one_family_rules_nothing_out():
     assert scores.difference(frame, frame.assign(credit=0.0)).interval == (-1, 1)
 
 
+def test_a_whole_lead_is_clear():
+    frame = frame_of(np.ones((2, 16, 4)))
+    assert scores.difference(frame, frame.assign(credit=0.0)).interval[0] > 0.8
+    assert scores.difference(frame.assign(credit=0.0), frame).interval[1] < -0.8
+
+
 def test_a_lead_that_one_lucky_run_makes_is_not_clear():
     base = np.full((3, 40, 10), 0.5)
     steady, lucky = (base + np.reshape(by, (3, 1, 1)) for by in ([0.1] * 3, [0.3, 0, 0]))

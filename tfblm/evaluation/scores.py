@@ -214,7 +214,7 @@ def lead_interval(gains: Sequence[Tally], alpha: float = ALPHA) -> Ends:
     # A lead is skewed as a proportion of its size is. That end moves out, and the other stays.
     size = np.hypot(first.mean, half).clip(max=1)
     skew = half**2 * (1 - 2 * size) / (size * (1 - size) + half**2) * first.mean / size
-    skew = np.where(half < 0.5, skew, 0)  # No proportion has a wider margin.
+    skew = np.where(half < 0.5, skew.clip(-half, half), 0)  # No proportion has a wider margin.
     low, high = first.mean - half + np.minimum(skew, 0), first.mean + half + np.maximum(skew, 0)
     return np.maximum(low, -1), np.minimum(high, 1)
 
