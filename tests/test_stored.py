@@ -152,6 +152,9 @@ def test_a_control_is_added_to_an_old_run(repeat, cli):
     old, weights, rows = result_in("run"), contents("run/weights"), stored(Path("run"))
     result = repeat("run", "--control", "shuffled-labels", "--json").json
     assert result["fits"] == {"ran": 2, "cached": 2} and result["releases"] == ["0.2.0", RELEASE]
+    for score in old["scores"]:  # These are computed anew, to cover seeds.
+        del score["interval"], score["controls"]["answer-only"]["interval"]
+        del score["controls"]["answer-only"]["beaten"]
     assert holds(result["scores"], old["scores"]) and contents("run/weights") == weights
     assert list(result["scores"][0]["controls"]) == [
         *old["scores"][0]["controls"],
