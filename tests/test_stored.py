@@ -109,10 +109,10 @@ def test_old_runs_compare_with_old_and_new_ones(repeat, cli):
     assert repeat("run", "--out", "new").code == 0
     assert cli("compare", "run", "search/best", "--json").json["releases"] == ["0.2.0"]
     (compared,) = cli("compare", "run", "new", "--json").json["differences"]
-    assert (compared["problems"], compared["accuracy"]) == (
-        16,
-        result_in("run")["scores"][0]["accuracy"],
-    )
+    # The new runs test fifths, which hold only some of the old ones' tenths.
+    tested = {row["problem"] for row in stored(Path("new"))}
+    shared = [float(row["credit"]) for row in stored(Path("run")) if row["problem"] in tested]
+    assert (compared["problems"], compared["accuracy"]) == (len(shared), np.mean(shared))
     assert MIXED in cli("compare", "run", "new").out and MIXED not in cli("compare", "run", old).out
 
 
