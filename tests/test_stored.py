@@ -109,10 +109,10 @@ def test_old_runs_compare_with_old_and_new_ones(repeat, cli):
     assert repeat("run", "--out", "new").code == 0
     assert cli("compare", "run", "search/best", "--json").json["releases"] == ["0.2.0"]
     (compared,) = cli("compare", "run", "new", "--json").json["differences"]
-    assert (compared["problems"], compared["accuracy"]) == (
-        16,
-        result_in("run")["scores"][0]["accuracy"],
-    )
+    # The new runs test fifths, which hold only some of the old ones' tenths.
+    tested = {row["problem"] for row in stored(Path("new"))}
+    shared = [float(row["credit"]) for row in stored(Path("run")) if row["problem"] in tested]
+    assert (compared["problems"], compared["accuracy"]) == (len(shared), np.mean(shared))
     assert MIXED in cli("compare", "run", "new").out and MIXED not in cli("compare", "run", old).out
 
 
@@ -152,6 +152,9 @@ def test_a_control_is_added_to_an_old_run(repeat, cli):
     old, weights, rows = result_in("run"), contents("run/weights"), stored(Path("run"))
     result = repeat("run", "--control", "shuffled-labels", "--json").json
     assert result["fits"] == {"ran": 2, "cached": 2} and result["releases"] == ["0.2.0", RELEASE]
+    for score in old["scores"]:  # These are computed anew, to cover seeds.
+        del score["interval"], score["controls"]["answer-only"]["interval"]
+        del score["controls"]["answer-only"]["beaten"]
     assert holds(result["scores"], old["scores"]) and contents("run/weights") == weights
     assert list(result["scores"][0]["controls"]) == [
         *old["scores"][0]["controls"],
