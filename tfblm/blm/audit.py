@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import bdtrc
 
-from tfblm.blm.baselines import answer_only, chance
+from tfblm.blm.baselines import answer_only, chance, grammatical_guess, word_counts
 from tfblm.blm.cells import TEST
 from tfblm.blm.families import find_families
 from tfblm.blm.problems import Problems
 from tfblm.blm.readers import read_problems
-from tfblm.blm.splits import make_splits, overlap
+from tfblm.blm.splits import family_overlap, make_splits, overlap
 from tfblm.errors import checks_keywords
 from tfblm.evaluation.scores import credit
 from tfblm.io.sources import Data
@@ -32,7 +32,8 @@ class Audit(Result):
     """`candidates` is the most that a problem has, repeats included; `chance` counts them once.
 
     `answer_positions` is the share of right answers at each place. An overlap is None where there
-    is no such split.
+    is no such split. `word_counts` is the accuracy of the best rule that counts the context's
+    words, and `grammatical_guess` that of a guess among the grammatical candidates.
     """
 
     problems: int
@@ -43,8 +44,11 @@ class Audit(Result):
     answer_positions: tuple[float, ...]
     chance: float
     answer_only: float
+    grammatical_guess: float
+    word_counts: float
     random_split_overlap: float | None
     given_split_overlap: float | None
+    given_split_family_overlap: float | None
     verdicts: dict[str, Verdict]
 
     def blocks(self) -> Iterator[Block]:
@@ -72,14 +76,20 @@ def inspect(data: Data) -> Audit:
     return audit(read_problems(data))
 
 
-def audit(problems: Problems) -> Audit:
+def audit(problems: Problems, at_random: bool = False) -> Audit:
+    """A random split gets a verdict only if the problems are to be split `at_random`."""
     count, families = len(problems), find_families(problems)
     guessing = float(chance(problems).mean())
-    shortcut = float(credit(answer_only(problems), problems.present, problems.answer).mean())
+    informed = float(grammatical_guess(problems).mean())
+    shortcut, counting = (
+        float(credit(rule(problems), problems.present, problems.answer).mean())
+        for rule in (answer_only, word_counts)
+    )
     positions = np.bincount(problems.answer, minlength=problems.candidates.shape[1]) / count
-    merged, random, given = int(problems.merged.sum()), _random(problems), _given(problems)
+    merged, random = int(problems.merged.sum()), _random(problems)
+    given, given_families = _given(problems) or (None, None)
 
-    def beats_chance(share: float) -> bool:
+    def beats_chance(share: float, guessing: float = guessing) -> bool:
         """By enough to matter, and by more than luck in a set of this size."""
         luck = bdtrc(round(share * count) - 1, count, guessing)
         return bool(share > guessing + _MARGIN and luck < _SIGNIFICANCE)
@@ -107,14 +117,26 @@ def audit(problems: Problems) -> Audit:
             f"The candidate nearest to the others is right in {shortcut:.0%} of problems: "
             "the set can be scored on without reading the context.",
         ),
+        "word_counts": _verdict(
+            not beats_chance(counting, informed),
+            "Counting words does no better than a guess among the grammatical candidates.",
+            f"Counting the context's words finds the answer in {counting:.0%} of problems: "
+            "the set can be scored on without grammar.",
+        ),
     }
-    for name, share in (("random", random), ("given", given)):
-        if share is not None:
-            verdicts[f"{name}_split"] = _verdict(
-                share <= _MARGIN,
-                f"The {name} split leaves the test sentences unseen.",
-                f"The {name} split has seen {share:.0%} of its test sentences: memory can pass it.",
-            )
+    if at_random and random is not None:
+        verdicts["random_split"] = _verdict(
+            random <= _MARGIN,
+            "The random split leaves the test sentences unseen.",
+            f"The random split has seen {random:.0%} of its test sentences: memory can pass it.",
+        )
+    if given is not None and given_families is not None:
+        verdicts["given_split"] = _verdict(
+            max(given, given_families) <= _MARGIN,
+            "The given split leaves the test sentences and their families unseen.",
+            f"The given split has seen {given:.0%} of its test sentences, and the families of "
+            f"{given_families:.0%} of its test problems: memory can pass it.",
+        )
     return Audit(
         problems=count,
         candidates=int((problems.present.sum(axis=1) + problems.merged).max()),
@@ -124,8 +146,11 @@ def audit(problems: Problems) -> Audit:
         answer_positions=tuple(positions.tolist()),
         chance=guessing,
         answer_only=shortcut,
+        grammatical_guess=informed,
+        word_counts=counting,
         random_split_overlap=random,
         given_split_overlap=given,
+        given_split_family_overlap=given_families,
         verdicts=verdicts,
     )
 
@@ -141,8 +166,9 @@ def _random(problems: Problems) -> float | None:
     return float(np.mean([overlap(problems, split.seen, split.test) for split in splits]))
 
 
-def _given(problems: Problems) -> float | None:
+def _given(problems: Problems) -> tuple[float, float] | None:
     tested = problems.part == TEST
     if tested.all() or not tested.any():
         return None
-    return overlap(problems, np.flatnonzero(~tested), np.flatnonzero(tested))
+    sides = (problems, np.flatnonzero(~tested), np.flatnonzero(tested))
+    return overlap(*sides), family_overlap(*sides)

@@ -1,17 +1,23 @@
 """Which problems share their words, and so must stay on one side of a split."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from tfblm.blm.problems import PADDING, Problems
+from tfblm.blm.words import Texts, analysed, loose
 
+_NUMBER = re.compile(r"\d+")
 _SHARED_VOCABULARY = 0.6
 _COMMON_WORD = 100
-"""A word in more groups than this tells no family from another, and would make the search slow."""
+"""Comparing all the groups that have a word takes too long when there are more than this."""
+_MIXED = 2
+"""Inflection about doubles a sentence's words. A problem with more draws on several families."""
 
 
 @dataclass(frozen=True)
@@ -31,12 +37,47 @@ class Groups:
         return self.count >= 3 and np.bincount(self.index).max() <= 0.8 * len(self.index)
 
 
+@lru_cache(maxsize=4)
 def find_families(problems: Problems) -> Groups:
-    """The `family` column if every file has one; otherwise families found from the text."""
-    if (problems.family != "").all():
-        return Groups(np.unique(problems.family, return_inverse=True)[1], "families")
-    slots = np.hstack([problems.context, problems.candidates])
-    return Groups(_related(slots, problems.sentences), "families")
+    """Problems that share their words, or a label in the `family` column.
+
+    Sentences that mix families by design chain them all together. If every problem has a label,
+    then only the right answers can join labels or, where those are mixed too, nothing can.
+    """
+    texts, slots, labels = analysed(problems.sentences), _slots(problems), _labels(problems)
+    found = Groups(joined(_related(slots, texts), labels), "families")
+    if found.can_split or (problems.family == "").any():
+        return found
+    right = problems.candidates[np.arange(len(problems)), problems.answer]
+    by_answer = Groups(joined(_related(right[:, None], texts), labels), "families")
+    if by_answer.can_split:
+        return by_answer
+    distinct = np.diff(_vocabularies(np.arange(len(slots)), slots, texts).indptr)
+    longest = texts.counts.sum(axis=1)[slots].max(axis=1)
+    return Groups(joined(labels), "families") if np.mean(distinct / longest) > _MIXED else found
+
+
+@lru_cache(maxsize=4)
+def compared(problems: Problems, other: Problems) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """For each of two sets, numbers for its sentences and its problems' families, shared by both.
+
+    A label means something only in its own set: any two generated files have a `pool-1`.
+    """
+    if other is problems:
+        return ((analysed(problems.sentences).same, find_families(problems).index),) * 2
+    texts, shift = analysed(problems.sentences + other.sentences), len(problems.sentences)
+    ours, theirs = _slots(problems), _slots(other)
+    slots = _stacked([*ours, *np.where(theirs == PADDING, PADDING, theirs + shift)])
+    labels = np.concatenate([_labels(problems), _labels(other) + len(problems)])
+    families = joined(_related(slots, texts), labels)
+    return (texts.same, families[: len(ours)]), (texts.same[shift:], families[len(ours) :])
+
+
+def related_texts(sets: Sequence[Sequence[str]]) -> np.ndarray:
+    """The family of each set of sentences, as if it were a problem."""
+    rows: dict[str, int] = {}
+    slots = _stacked([[rows.setdefault(text, len(rows)) for text in own] for own in sets])
+    return _related(slots, analysed(tuple(rows)))
 
 
 def find_groups(problems: Problems) -> Groups:
@@ -44,52 +85,101 @@ def find_groups(problems: Problems) -> Groups:
     families = find_families(problems)
     if families.can_split or (problems.family != "").all():
         return families
-    groups = Groups(_related(problems.candidates, problems.sentences), "answer sets")
-    right = problems.candidates[np.arange(len(problems)), problems.answer]
-    for key in (right, np.sort(problems.candidates, axis=1)):
+    texts = analysed(problems.sentences)
+    groups = Groups(_related(problems.candidates, texts), "answer sets")
+    offered = texts.same[problems.candidates]
+    for key in (offered[np.arange(len(problems)), problems.answer], np.sort(offered, axis=1)):
         if not groups.can_split:
             groups = Groups(np.unique(key, axis=0, return_inverse=True)[1], "answer sets")
     return groups
 
 
-def _related(slots: np.ndarray, sentences: tuple[str, ...]) -> np.ndarray:
+def joined(*keys: np.ndarray) -> np.ndarray:
+    """Number rows from 0, in order, so that two which agree in any key have one number."""
+    firsts = []
+    for key in keys:
+        _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
+        firsts.append(first[inverse])
+    count = len(keys[0])
+    return _components(np.tile(np.arange(count), len(keys)), np.concatenate(firsts), count)
+
+
+def _slots(problems: Problems) -> np.ndarray:
+    return np.hstack([problems.context, problems.candidates])
+
+
+def _stacked(rows: Sequence[Sequence[int] | np.ndarray]) -> np.ndarray:
+    lengths = np.array([len(row) for row in rows])
+    slots = np.full((len(rows), lengths.max()), PADDING)
+    slots[np.arange(slots.shape[1]) < lengths[:, None]] = np.concatenate(rows)
+    return slots
+
+
+def _labels(problems: Problems) -> np.ndarray:
+    """The first problem with each one's label, or itself if it has none."""
+    # 1.11 and 11.1 are two labels.
+    forms = {label: (loose(label), *_NUMBER.findall(label)) for label in set(problems.family)}
+    first: dict[object, int] = {}
+    labels = enumerate(problems.family.tolist())
+    return np.array([first.setdefault(forms[own], row) if own else row for row, own in labels])
+
+
+def _related(slots: np.ndarray, texts: Texts) -> np.ndarray:
     """Join rows that share a sentence, then groups that share most of their words.
 
     The second step finds a family's clause types, which have no sentence in common.
     """
     rows, columns = np.nonzero(slots != PADDING)
-    used, sentence = np.unique(slots[rows, columns], return_inverse=True)
-    group = _components(rows, len(slots) + sentence, len(slots) + len(used))[: len(slots)]
-    count = group.max() + 1
-    if count == 1:
-        return group
-
-    vocabularies: list[set[str]] = [set() for _ in range(count)]
-    owner = np.empty(len(used), int)
-    owner[sentence] = group[rows]
-    for index, number in zip(used.tolist(), owner.tolist(), strict=True):
-        vocabularies[number].update(re.findall(r"\w+", sentences[index].casefold()))
-    return _components(*_near_duplicates(vocabularies), count)[group]
+    sentence = len(slots) + texts.same[slots[rows, columns]]
+    group = _components(rows, sentence, len(slots) + len(texts.same))[: len(slots)]
+    has = _vocabularies(group, slots, texts)
+    has = has[:, np.flatnonzero([not _NUMBER.search(word) for word in texts.vocabulary])]
+    pairs = np.hstack([np.empty((2, 0), int), *_near_duplicates(has)])
+    return _components(pairs[0], pairs[1], has.shape[0])[group]
 
 
-def _near_duplicates(vocabularies: list[set[str]]) -> tuple[np.ndarray, np.ndarray]:
-    """Pairs in which the second has most of the first's words, the rarer counting for more."""
-    ids: dict[str, int] = {}
-    words = [ids.setdefault(word, len(ids)) for group in vocabularies for word in sorted(group)]
-    starts = np.cumsum([0, *map(len, vocabularies)])
-    has = sparse.csr_array((np.ones(len(words)), words, starts), (len(vocabularies), len(ids)))
-    spread = has.sum(axis=0)
-    weighted = has @ sparse.diags_array(np.log1p(len(vocabularies) / spread))
-    telling = spread <= _COMMON_WORD
-    weighted, transposed = weighted[:, telling], has[:, telling].T.tocsr()
+def _vocabularies(group: np.ndarray, slots: np.ndarray, texts: Texts) -> sparse.csr_array:
+    """(groups, words): 1 where a sentence of the group's rows has the word."""
+    rows, columns = np.nonzero(slots != PADDING)
+    holds = sparse.csr_array(
+        (np.ones(len(rows)), (group[rows], slots[rows, columns])),
+        (group.max() + 1, len(texts.same)),
+    )
+    return (holds @ texts.counts).sign()
+
+
+def _near_duplicates(has: sparse.csr_array) -> Iterator[np.ndarray]:
+    """(2, pairs) in which the second has most of the first's words, the rarer counting for more."""
+    count, spread, sizes = has.shape[0], has.sum(axis=0), np.diff(has.indptr)
+    weighted, owner = has.copy(), np.repeat(np.arange(count), sizes)
+    weights = np.log1p(count / spread[has.indices])
+    # A name would outweigh all the rest, so the rarest sixth count no more than the next word.
+    rank = np.minimum(np.maximum(sizes // 6, 1), sizes - 1)
+    ceiling = weights[np.lexsort((-weights, owner))][(has.indptr[:-1] + rank)[owner]]
+    weighted.data = np.minimum(weights, ceiling)
     needed = _SHARED_VOCABULARY * weighted.sum(axis=1)
-    pairs = []
-    for start in range(0, len(vocabularies), 1024):
-        shared = (weighted[start : start + 1024] @ transposed).tocoo()
-        close = shared.data >= needed[start + shared.row]
-        pairs.append((start + shared.row[close], shared.col[close]))
-    first, second = np.hstack(pairs)
-    return first, second
+
+    def close(pairs: np.ndarray) -> Iterator[np.ndarray]:
+        for some in np.array_split(pairs, 1 + pairs.shape[1] // 2**16, axis=1):
+            shared = weighted[some[0]].multiply(has[some[1]]).sum(axis=1)
+            yield some[:, shared >= needed[some[0]]]
+
+    common = spread > _COMMON_WORD
+    rare, holders, missing = (
+        weighted[:, ~common],
+        has[:, ~common].T.tocsr(),
+        needed - weighted @ common,
+    )
+    for start in range(0, count, 1024):
+        shared = (rare[start : start + 1024] @ holders).tocoo()
+        pairs = np.array([start + shared.row, shared.col])
+        yield from close(pairs[:, shared.data >= missing[pairs[0]]])
+
+    # Of a common word's groups only neighbours are compared, with like ones side by side.
+    order = np.argsort(has @ (common * np.log1p(np.arange(len(common)))), kind="stable")
+    chained = order[has[order][:, common].tocsc().indices]
+    pairs = np.array(np.divmod(np.unique(chained[:-1] * count + chained[1:]), count))
+    yield from close(np.hstack([pairs, pairs[::-1]]))
 
 
 def _components(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:

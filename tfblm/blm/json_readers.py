@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from tfblm.blm.cells import marks
 from tfblm.blm.problems import Record
 from tfblm.errors import InputError
-from tfblm.io.files import parse_json, read_json, read_lines
+from tfblm.io.files import MAX_BYTES, parse_json, read_json, read_lines, read_pieces
 from tfblm.io.sources import MemoryTable, Readable, path_of
 from tfblm.io.tables import column_name
 from tfblm.io.text import normalise
@@ -26,6 +26,7 @@ class _Line(BaseModel):
 
 
 _LINE = TypeAdapter(_Line)
+_ARRAY = TypeAdapter(list[_Line])
 _SENTENCES = TypeAdapter(list[list[str]])
 _MARKS = TypeAdapter(list[list[str | bool | int | float]])
 
@@ -37,15 +38,23 @@ def is_genbench(table: MemoryTable) -> bool:
 def read_objects(source: Readable) -> Iterator[Record]:
     """`input` is the context, joined by </s>. `target` is the right option, or its index."""
     path = path_of(source)
-    for line, value in _objects(source):
-        item = _checked(_LINE, value, path, line)
+    for number, (line, item) in enumerate(_items(source), 1):
         options, target = item.target_options, normalise(str(item.target))
         right = [
             str(i) == target or (isinstance(item.target, str) and normalise(option) == target)
             for i, option in enumerate(options)
         ]
         context = item.input.strip().removesuffix("</s>").split("</s>")
-        yield Record(path, line, context, options, right, [""] * len(options))
+        yield Record(path, line, context, options, right, [""] * len(options), number=number)
+
+
+def _items(source: Readable) -> Iterator[tuple[int | None, _Line]]:
+    """A file holds one array of problems, or a problem a line."""
+    path = path_of(source)
+    starts = (text.lstrip()[0] for _, text in read_pieces(path, 80, MAX_BYTES) if text.strip())
+    if isinstance(source, Path) and next(starts, "") == "[":
+        return ((None, item) for item in _checked(_ARRAY, read_json(path), path))
+    return ((line, _checked(_LINE, value, path, line)) for line, value in _objects(source))
 
 
 def _objects(source: Readable) -> Iterator[tuple[int, object]]:

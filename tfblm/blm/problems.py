@@ -39,7 +39,7 @@ class Record:
         return InputError(place + message, self.path, self.line)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problems:
     """Every array has one row a problem.
 

@@ -1,5 +1,6 @@
 """BLM problems from a file, a folder or a table in memory, in any of the published forms."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,16 +8,17 @@ from pathlib import Path
 
 import numpy as np
 
-from tfblm.blm.cells import PARTS, TRAIN
+from tfblm.blm.cells import PARTS
 from tfblm.blm.json_readers import ARRAYS, is_genbench, read_arrays, read_objects
 from tfblm.blm.problems import Problems, Record, from_records
 from tfblm.blm.table_reader import read_rows
 from tfblm.errors import InputError
 from tfblm.io import tables
-from tfblm.io.files import PathLike, find_files, format_of, unpacked_name
+from tfblm.io.files import BINARY, PathLike, find_files, format_of, unpacked_name
 from tfblm.io.sources import Data, MemoryTable, Readable, as_readable, checksummed, is_path, path_of
 
 _LINES = (".jsonl", ".ndjson")
+_log = logging.getLogger(__name__)
 
 
 def data_files(data: PathLike) -> list[Path]:
@@ -24,12 +26,24 @@ def data_files(data: PathLike) -> list[Path]:
     path = Path(data)
     if path.is_file() and unpacked_name(path) in ARRAYS:
         return sorted(file for file in path.parent.iterdir() if unpacked_name(file) in ARRAYS)
-    files = find_files(path, (*tables.FORMATS, *_LINES, ".json"))
-    if path.is_dir():
-        files = [f for f in files if format_of(f) != ".json" or unpacked_name(f) in ARRAYS]
+    if not path.is_dir():
+        return find_files(path)
+    files = [file for file in find_files(path) if _is_data(file, path)]
     if not files:
         raise InputError("the folder has no BLM file", path)
     return files
+
+
+def _is_data(file: Path, folder: Path) -> bool:
+    """What looks like data must be read, or refused. Any other file is tried."""
+    suffix = format_of(file)
+    if suffix in (*tables.FORMATS, *_LINES) or unpacked_name(file) in ARRAYS:
+        return True
+    try:
+        next(read_records([file], marked=False))
+    except InputError:
+        return bool(_part_named(Path(file.name))) or suffix in BINARY
+    return True
 
 
 def problem_sources(data: Data, label: object = "") -> Sequence[Readable]:
@@ -52,10 +66,12 @@ def read_problems(data: Data, label: object = "") -> Problems:
     problems = replace(problems, checksums=checksums)
     if is_path(data) and Path(data).is_dir():
         problems = _split_by_file(problems, Path(data))
+        _tell_of_files(problems, Path(data), sources)
     marked = problems.part != ""
     if marked.any() and not marked.all():
         raise InputError(
-            "other files here are marked as train or test, and this one isn't",
+            "other files here are marked as train or test, and this one isn't; "
+            "put train, dev or test in its name, or move it",
             problems.file[marked.argmin()],
         )
     return problems
@@ -82,14 +98,29 @@ def read_records(sources: Sequence[Readable], marked: bool = True) -> Iterator[R
         yield from records
 
 
+def _part_named(name: Path) -> str:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(name))
+    stems = (re.sub("(set|data)$", "", word.lower()) for word in reversed(words))
+    return next((PARTS[stem] for stem in stems if stem in PARTS), "")
+
+
 def _split_by_file(problems: Problems, folder: Path) -> Problems:
-    """Names such as train.csv and test/a.csv give a split, where they name more than one part."""
-    named = {}
-    for file in set(problems.file):
-        words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", str(file.relative_to(folder)))
-        named[file] = next((PARTS[w.lower()] for w in words[::-1] if w.lower() in PARTS), "")
-    parts = set(named.values())
-    if not parts - {"", TRAIN} or len(parts) == 1:
+    """Names such as train.csv and test/a.csv give a split, unless all name the same part."""
+    named = {file: _part_named(file.relative_to(folder)) for file in set(problems.file)}
+    if len(set(named.values())) == 1:
         return problems
     by_name = np.array([named[file] for file in problems.file], object)
     return replace(problems, part=np.where(problems.part == "", by_name, problems.part))
+
+
+def _tell_of_files(problems: Problems, folder: Path, read: Sequence[Readable]) -> None:
+    left_out = set(find_files(folder)).difference(map(path_of, read))
+    pooled = set() if (problems.part != "").any() else set(problems.file)
+    for files, least, what in (
+        (left_out, 1, "left out, since no problems were found in them"),
+        (pooled, 2, "read as one set, since their names give no split"),
+    ):
+        if len(files) >= least:
+            names = sorted(str(file.relative_to(folder)) for file in files)
+            more = f" and {len(names) - 10} more" * (len(names) > 10)
+            _log.warning("%s: %s: %s%s", folder, what, ", ".join(names[:10]), more)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tfblm.blm.cells import TEST, TRAIN, VALIDATION
-from tfblm.blm.families import Groups, find_groups
+from tfblm.blm.families import Groups, compared, find_groups
 from tfblm.blm.problems import Problems
 from tfblm.errors import InputError
 from tfblm.evaluation.folds import Fold, rotating_folds
@@ -42,12 +42,34 @@ def overlap(
 ) -> float:
     """The share of the tested problems' sentence slots whose sentence the seen problems have.
 
-    The `tested` rows are those of `other`, if that is given.
+    Case, punctuation and spacing make no difference. Here and below, the `tested` rows are those
+    of `other`, if that is given.
     """
-    known = np.zeros(len(problems.sentences), bool)
-    known[problems.sentences_in(seen)] = True
-    if other is None or other is problems:
-        return float(known[problems.sentences_in(tested)].mean())
-    texts = {problems.sentences[row] for row in np.flatnonzero(known).tolist()}
-    known = np.array([sentence in texts for sentence in other.sentences])
-    return float(known[other.sentences_in(tested)].mean())
+    known = _known_sentences(problems, seen, other)
+    return float(known[(other or problems).sentences_in(tested)].mean())
+
+
+def family_overlap(
+    problems: Problems, seen: np.ndarray, tested: np.ndarray, other: Problems | None = None
+) -> float:
+    """The share of the tested problems whose family the seen problems have."""
+    return float(_known_families(problems, seen, other)[tested].mean())
+
+
+def unseen(
+    problems: Problems, seen: np.ndarray, tested: np.ndarray, other: Problems | None = None
+) -> np.ndarray:
+    """(tested,): whether a problem shares no sentence and no family with the seen problems."""
+    known, own = _known_sentences(problems, seen, other), other or problems
+    shared = known[own.context[tested]].any(axis=1) | known[own.candidates[tested]].any(axis=1)
+    return ~shared & ~_known_families(problems, seen, other)[tested]
+
+
+def _known_sentences(problems: Problems, seen: np.ndarray, other: Problems | None) -> np.ndarray:
+    (ours, _), (theirs, _) = compared(problems, other or problems)
+    return np.isin(theirs, ours[problems.sentences_in(seen)], kind="table")
+
+
+def _known_families(problems: Problems, seen: np.ndarray, other: Problems | None) -> np.ndarray:
+    (_, ours), (_, theirs) = compared(problems, other or problems)
+    return np.isin(theirs, ours[seen], kind="table")

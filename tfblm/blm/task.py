@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from tfblm.blm.baselines import answer_only
+from tfblm.blm.baselines import answer_only, word_counts
 from tfblm.blm.cells import TEST
 from tfblm.blm.families import Groups, find_groups
 from tfblm.blm.problems import Problems
@@ -69,7 +69,15 @@ class BlmTask(Task):
 
     def baselines(self, rows: np.ndarray) -> Mapping[str, np.ndarray]:
         distinct, inverse = np.unique(rows, return_inverse=True)
-        return {"answer-only": answer_only(self.problems.take(distinct))[inverse]}
+        return {
+            "answer-only": answer_only(self.problems.take(distinct))[inverse],
+            "word-counts": self._word_counts[rows],
+        }
+
+    @cached_property
+    def _word_counts(self) -> np.ndarray:
+        """The rule is picked on all the problems: on a few, one would win by luck."""
+        return word_counts(self.problems)
 
     def with_answers(self, answers: np.ndarray) -> Self:
         return self.changed(answer=answers)

@@ -19,7 +19,7 @@ def generate(
     ] = None,
     type: Annotated[
         str, typer.Option(help="I: the same words throughout. II: nouns vary. III: families mix.")
-    ] = "I",
+    ] = "III",
     problems: Annotated[int | None, typer.Option(show_default="all, up to 38,400")] = None,
     answers: Annotated[
         str, typer.Option(help="balanced, complete, paper or released.")

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from tfblm.blm.families import joined
 from tfblm.errors import InputError
 from tfblm.evaluation.task import Task
+from tfblm.gender.compounds import heads
 from tfblm.gender.nouns import Nouns
 from tfblm.io.records import digest
 
@@ -97,14 +99,20 @@ def without_rare_genders(nouns: Nouns) -> Nouns:
 
 
 def make_task(nouns: Nouns, folds: int, stems: Sequence[str] | None = None) -> GenderTask:
-    """Nouns with the same entry in `stems` stay together, in each of so many `folds`."""
+    """Compounds of one head stay together in the `folds`, as do nouns with one of the `stems`."""
     lemmas = np.array(nouns.lemmas, object)
-    names, groups = np.unique(lemmas if stems is None else stems, return_inverse=True)
+    names = np.array(nouns.lemmas if stems is None else stems)
     needed = max(MIN_GROUPS, folds)
-    if len(nouns.classes) < 2 or len(names) < needed:
+    if len(nouns.classes) < 2 or len(set(names)) < needed:
         raise InputError(
             f"a probe needs {needed} unrelated nouns, and two genders with {MIN_PER_GENDER} each; "
             f"found {nouns.classes or 'none'}, after leaving out {nouns.dropped or 'none'}"
+        )
+    groups = joined(names, np.array(heads(nouns.lemmas, nouns.genders)))
+    if (count := groups.max() + 1) < max(folds, 3):
+        raise InputError(
+            f"nouns with one head or ending stay in one fold, and these have only {count}; "
+            f"a probe on {folds} folds needs {max(folds, 3)}"
         )
     classes, labels = np.unique(nouns.genders, return_inverse=True)
     return GenderTask(lemmas, lemmas, labels, groups, tuple(classes.tolist()))

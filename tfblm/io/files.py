@@ -5,13 +5,10 @@ import io
 import json
 import lzma
 import os
-import re
 import tomllib
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -33,12 +30,24 @@ MAX_ARRAYS = 2**34
 MAX_TOML = 2**20
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
-_EIGHT_BIT = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "cp850", "mac-roman")
-_GARBLED = re.compile("Ã[\xa0-\xbf]|â€|[a-z][ˆ˜]")
-"""What UTF-8, and Mac Roman's à and ò, look like in Windows-1252."""
-_NOT_TEXT = "not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8"
-_MIXED = "mixes encodings, or is in an unknown one; save all of it as UTF-8"
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-32"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "cp850", "mac-roman"),
+)
+_DETECTED = 2**22
+BINARY = {
+    ".parquet": "Parquet",
+    **dict.fromkeys([".arrow", ".feather"], "Arrow"),
+    **dict.fromkeys([".pkl", ".pickle"], "pickle"),
+    **dict.fromkeys([".h5", ".hdf5"], "HDF5"),
+    **dict.fromkeys([".db", ".sqlite"], "SQLite"),
+    **dict.fromkeys([".rds", ".rdata"], "R data"),
+    **dict.fromkeys([".doc", ".docx"], "Word"),
+    **{f".{name.lower()}": name for name in ("Avro", "ORC", "Numbers", "XLSB", "ZIP", "tar")},
+    ".sav": "SPSS",
+    ".dta": "Stata",
+}
+"""Formats that data comes in, and that are not read."""
 
 
 def cache_folder() -> Path:
@@ -59,8 +68,8 @@ def format_of(path: Path) -> str:
     return Path(unpacked_name(path)).suffix
 
 
-def find_files(path: Path, formats: Collection[str]) -> list[Path]:
-    """`path` if it is a file; else the files of these formats below it, in order of name."""
+def find_files(path: Path, formats: Collection[str] = ()) -> list[Path]:
+    """`path` if it is a file; else the files below it, by name, of these formats or any."""
     if not path.exists():
         raise InputError("no such file or folder", path)
     if not path.is_dir():
@@ -69,12 +78,12 @@ def find_files(path: Path, formats: Collection[str]) -> list[Path]:
         file
         for file in path.rglob("*")
         if file.is_file()
-        and format_of(file) in formats
+        and (not formats or format_of(file) in formats)
         # Hidden files, and what macOS and Excel leave beside the real ones.
         and not any(p.startswith((".", "~$", "__MACOSX")) for p in file.relative_to(path).parts)
     )
     if not found:
-        raise InputError(f"the folder has no {', '.join(sorted(formats))} file", path)
+        raise InputError(f"the folder has no {', '.join(sorted(formats)) or 'visible'} file", path)
     return found
 
 
@@ -112,36 +121,29 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
 
 def read_pieces(path: Path, length: int, limit: int | None = None) -> Iterator[tuple[int, str]]:
     """(line number, text) for each line, or each `length` characters of it. Lines end in LF."""
+    if binary := BINARY.get(format_of(path)):
+        raise InputError(f"{binary} files are not read; save it as CSV or plain text", path)
     with open_bytes(path, limit) as stream:
-        # ASCII says nothing of the encoding.
-        blocks = islice(iter(partial(stream.read, 2**15), b""), 2**12)
-        sample = next((block + stream.read(2**15) for block in blocks if not block.isascii()), b"")
-    found = chardet.detect(sample, include_encodings=_UNICODE + _EIGHT_BIT, compat_names=False)
+        found = chardet.detect(
+            stream.read(_DETECTED + 1),
+            max_bytes=_DETECTED,
+            include_encodings=_ENCODINGS,
+            compat_names=False,
+        )
     # chardet names none for what starts as a binary format does, though text may start so too.
-    encoding = found["encoding"] or "utf-8"
-    number = 1
+    encoding, number = found["encoding"] or "utf-8", 1
+    not_text = f"not text but {found['mime_type']}; save it as CSV or plain text, in UTF-8"
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding) as text:
         try:
             while piece := text.readline(length):
                 if "\0" in piece:
-                    raise InputError(_NOT_TEXT, path, number)
-                if encoding not in _UNICODE:
-                    _require_western(piece, encoding, path, number)
+                    raise InputError("not text" if found["encoding"] else not_text, path, number)
                 yield number, piece
                 number += piece[-1] == "\n"
         except UnicodeDecodeError as error:
             line = number + error.object[: error.start].count(b"\n")
-            raise InputError(_MIXED if found["encoding"] else _NOT_TEXT, path, line) from None
-
-
-def _require_western(piece: str, encoding: str, path: Path, line: int) -> None:
-    """An 8-bit encoding is a guess. Only the commonest is trusted, so a miss is a message."""
-    if piece.encode(encoding) != piece.encode("cp1252", "replace"):
-        raise InputError(
-            f"its encoding is unclear, perhaps {encoding}; save it as UTF-8", path, line
-        )
-    if _GARBLED.search(piece):
-        raise InputError(_MIXED, path, line)
+            mixed = f"begins as {encoding} and goes on in another encoding; save all of it as UTF-8"
+            raise InputError(mixed if found["encoding"] else not_text, path, line) from None
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:

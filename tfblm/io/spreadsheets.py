@@ -6,6 +6,8 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
 from pathlib import Path
+from typing import IO
+from xml.parsers import expat
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
@@ -61,9 +63,31 @@ def _check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     require_size(sum(member.file_size for member in archive.infolist()), MAX_DOCUMENT, path)
     for member in archive.infolist():
         with archive.open(member) as stream:
-            if match := _EXTENT.search(stream.read(4096)):
+            if member.filename == "content.xml":
+                _check_ods(stream, path)
+            elif match := _EXTENT.search(stream.read(4096)):
                 columns = reduce(lambda total, letter: 26 * total + letter - 64, match[1], 0)
                 _check_extent(int(match[2]), columns, path)
+
+
+def _check_ods(content: IO[bytes], path: Path) -> None:
+    """An .ods sheet states no extent, and a few bytes can repeat a row or a cell without end."""
+    rows = columns = width = 0
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal rows, columns, width
+        if tag == "table:table":
+            rows = width = 0
+        elif tag == "table:table-row":
+            rows, columns = rows + int(attributes.get("table:number-rows-repeated", 1)), 0
+        elif tag in ("table:table-cell", "table:covered-table-cell"):
+            columns += int(attributes.get("table:number-columns-repeated", 1))
+            if any("value" in name or "formula" in name for name in attributes):
+                _check_extent(rows, width := max(width, columns), path)
+
+    parser = expat.ParserCreate()
+    parser.StartElementHandler = start
+    parser.ParseFile(content)
 
 
 def _check_extent(rows: int, columns: int, path: Path) -> None:

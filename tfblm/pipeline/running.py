@@ -150,8 +150,8 @@ def _flaws(sources: Inputs, tables: list[StudyTable]) -> dict[str, list[str]]:
     return {
         name: [
             verdict.text
-            for key, verdict in audit(one.task.problems).verdicts.items()
-            if not verdict.sound and (at_random or key != "random_split")
+            for verdict in audit(one.task.problems, at_random).verdicts.values()
+            if not verdict.sound
         ]
         for name, one in sources.problems.items()
     }

@@ -88,8 +88,8 @@ class AblationStudy(GenderStudy[AblationResult]):
         """Whatever can go wrong is looked for here before each training, which may take hours."""
         self.nouns = without_rare_genders(nouns.keep(wanted, reason))
         # Nouns with one stem have one vector in the stemmed variants, so they stay on one side.
-        stems = self.variants["stemmed"].apply(list(self.nouns.lemmas))
-        self.task = make_task(self.nouns, self.probe.folds, stems)
+        self.stems = self.variants["stemmed"].apply(list(self.nouns.lemmas))
+        self.task = make_task(self.nouns, self.probe.folds, self.stems)
 
     def make_systems(self) -> dict[str, Probed]:
         tables, self.facts = {}, dict[str, dict[str, Any]]()
@@ -123,8 +123,9 @@ class AblationStudy(GenderStudy[AblationResult]):
 
     def summarise(self, predictions: Predictions, folder: Path) -> AblationResult:
         task, tested = self.task, np.concatenate(self.systems["raw"].part().rows)
-        counts = np.zeros((task.groups.max() + 1, len(task.classes)))
-        np.add.at(counts, (task.groups[tested], task.labels[tested]), 1)
+        stems = np.unique(self.stems, return_inverse=True)[1]
+        counts = np.zeros((stems.max() + 1, len(task.classes)))
+        np.add.at(counts, (stems[tested], task.labels[tested]), 1)
         variants = {
             name: VariantScores(
                 **self.scores(predictions, name),

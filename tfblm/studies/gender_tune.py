@@ -17,6 +17,7 @@ from tfblm.evaluation.spec import Spec
 from tfblm.gender.languages import load_languages
 from tfblm.gender.options import GenderMap, MostEpochs, NounSources, ProbeSettings
 from tfblm.gender.scorer import LOSS_FLOOR, GenderClassifier
+from tfblm.gender.task import GenderTask
 from tfblm.io.options import Option, as_given, takes
 from tfblm.io.sources import WordVectorSource
 from tfblm.results.gender import GenderScores, TransferResult
@@ -79,14 +80,16 @@ class GenderSearch(Search[GenderSearchResult]):
         begun = (options.out and self.request.stored(Path(options.out))) or {}
         self._dealer = deal_of_format_1 if begun.get("tfblm") in FIRST_RELEASES else deal
         outer = self.winner({}).systems[_NAME]
-        self.nouns = replace(outer, folds=self._inner_folds(outer.task.labels, *outer.folds))
+        self.nouns = replace(outer, folds=self._inner_folds(outer.task, *outer.folds))
 
-    def _inner_folds(self, labels: np.ndarray, outer: Fold) -> tuple[Fold, ...]:
+    def _inner_folds(self, task: GenderTask, outer: Fold) -> tuple[Fold, ...]:
         """Every fold keeps the one test part, and validates on another share of the rest."""
         rest, folds = np.sort(outer.seen), self.probe.folds
-        if len(rest) < folds:
-            raise InputError(f"{len(rest)} nouns are too few for {folds} folds")
-        inner = stratified_folds(labels[rest], rest, folds, self.seed, self._dealer)
+        if (count := len(set(task.groups[rest]))) < folds:
+            raise InputError(f"{count} unrelated nouns are too few for {folds} folds")
+        inner = stratified_folds(
+            task.labels[rest], task.groups[rest], folds, self.seed, self._dealer
+        )
         return tuple(Fold(rest[np.sort(one.seen)], rest[one.test], outer.test) for one in inner)
 
     def trial_specs(self, values: Values, epochs: int, logs: Path) -> list[Spec]:
@@ -107,6 +110,8 @@ class GenderSearch(Search[GenderSearchResult]):
         options = replace(self._options, settings=replace(self.probe, folds=1, **values))
         study = TransferStudy(options, self._languages)
         study.dealer = self._dealer
+        if self._dealer is deal_of_format_1:
+            study.tasks = {n: replace(t, stems=t.lemma_numbers) for n, t in study.tasks.items()}
         return study
 
     def outcome(self, values: Values, tested: TransferResult) -> dict[str, Any]:

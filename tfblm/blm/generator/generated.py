@@ -53,7 +53,7 @@ def generate(
     out: PathLike,
     *,
     language: str | None = None,
-    type: str = "I",
+    type: str = "III",
     problems: int | None = None,
     seed: int = 0,
     answers: str = "balanced",
@@ -100,7 +100,8 @@ def generate(
         matrices = definition.matrices(answers)
     except InputError as error:
         raise InputError(str(error), Path(phenomenon)) from None
-    templates = sorted({t for structure in matrices for m in structure for t in m.templates})
+    structures = [{t for matrix in structure for t in matrix.templates} for structure in matrices]
+    templates = sorted(set().union(*structures))
     if lexicon is None:
         language, lexicon = _shipped_lexicon(template_file.stem, language)
     spelling = spelling_of(language)
@@ -130,7 +131,7 @@ def generate(
             'type II needs other nouns: list them as "the vase|the pot", or give --masked-lm',
             place,
         )
-    groups, skipped = spell_out(rows, templates, spelling)
+    groups, skipped = spell_out(rows, structures, spelling)
     if not groups:
         line, reason = next(iter(skipped.items()))
         with naming_rows(source):
@@ -149,7 +150,8 @@ def generate(
     strata = strata_in_turn(groups, matrices, problems, random)
     first = matrices[0][0]
     write_table(path, header(first), _counted(draw(strata, problems, random), problems), overwrite)
-    return Generated(path, problems, len(first.sets[0]), min(problems, len(groups)), most, skipped)
+    named = len({group.name for group in groups[:problems]})
+    return Generated(path, problems, len(first.sets[0]), named, most, skipped)
 
 
 def _check_out(path: Path, overwrite: bool) -> None:

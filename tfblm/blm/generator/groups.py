@@ -3,6 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from tfblm.blm.families import joined, related_texts
 from tfblm.blm.generator.lexicon import Family
 from tfblm.blm.generator.spelling import Spelling
 from tfblm.blm.generator.templates import phrases_of
@@ -25,15 +28,16 @@ class Group:
 
 
 def spell_out(
-    families: Sequence[Family], templates: Collection[str], spelling: Spelling
+    families: Sequence[Family], structures: Sequence[Collection[str]], spelling: Spelling
 ) -> tuple[list[Group], dict[int, str]]:
-    """A group for each usable family, and for each of the others its line -> why it is not."""
-    slots = {template: phrases_of(template) for template in templates}
-    groups, skipped = [], {}
-    taken: dict[str, int] = {}
-    # A family that is skipped keeps its turn, so that no other setting moves one between splits.
-    for turn, family in enumerate(families):
-        sentences = {
+    """A group for each usable row, and for each of the others its line -> why it is not.
+
+    `structures` has each one's templates. Rows that their words show to be one family get one name
+    and one split.
+    """
+    slots = {template: phrases_of(template) for template in sorted(set().union(*structures))}
+    spelled = [
+        {
             template: list(
                 dict.fromkeys(
                     spelling.sentence(phrases[name] for name in names)
@@ -42,11 +46,22 @@ def spell_out(
             )
             for template, names in slots.items()
         }
+        for family in families
+    ]
+    clauses = [[s for t in own for s in one[t]] for one in spelled for own in structures]
+    row = np.arange(len(clauses)) // len(structures)
+    # A family that is skipped keeps its turn, so that no other setting moves one between splits.
+    turns = joined(related_texts(clauses), row)[:: len(structures)].tolist()
+    groups, skipped = [], {}
+    taken: dict[str, int] = {}
+    names: dict[int, str] = {}
+    for turn, family, sentences in zip(turns, families, spelled, strict=True):
         if reason := _clash(sentences, taken):
             skipped[family.line] = reason
         else:
             taken.update((text, family.line) for texts in sentences.values() for text in texts)
-            groups.append(Group(f"family-{family.number}", SPLITS[turn % len(SPLITS)], sentences))
+            name = names.setdefault(turn, f"family-{family.number}")
+            groups.append(Group(name, SPLITS[turn % len(SPLITS)], sentences))
     return groups, dict(sorted(skipped.items()))
 
 
@@ -64,13 +79,16 @@ def _clash(sentences: Mapping[str, Sequence[str]], taken: Mapping[str, int]) -> 
 
 def pool(groups: Sequence[Group]) -> list[Group]:
     """Join the families of each split, about `POOL` at a time, keeping the splits interleaved."""
-    pools = []
+    families: dict[str, list[Group]] = {}
+    for group in groups:
+        families.setdefault(group.name, []).append(group)
+    rows, pools = list(families.values()), []
     for split in dict.fromkeys(SPLITS):
-        members = [i for i, group in enumerate(groups) if group.split == split]
+        members = [i for i, own in enumerate(rows) if own[0].split == split]
         if len(members) < 2:
             raise InputError(
                 f"type III mixes families within a split, and {split} has {len(members)}: "
-                "it needs at least 8 usable families"
+                "it needs at least 8 usable families; --type I and II take fewer"
             )
         count = max(1, len(members) // POOL)
         pools += [
@@ -80,9 +98,11 @@ def pool(groups: Sequence[Group]) -> list[Group]:
     return [
         Group(
             f"pool-{number}",
-            groups[members[0]].split,
+            rows[members[0]][0].split,
             {
-                template: [text for i in members for text in groups[i].sentences[template]]
+                template: [
+                    text for i in members for row in rows[i] for text in row.sentences[template]
+                ]
                 for template in groups[0].sentences
             },
         )
