@@ -2,7 +2,7 @@
 
 import numpy as np
 from rapidfuzz.distance import Levenshtein
-from rapidfuzz.process import cpdist
+from rapidfuzz.process import cdist
 from scipy import sparse
 
 from tfblm.blm.problems import Problems
@@ -27,11 +27,11 @@ def grammatical_guess(problems: Problems) -> np.ndarray:
 
 def answer_only(problems: Problems) -> np.ndarray:
     """Scores that never see the context: minus the word edits to all the other candidates."""
-    words = analysed(problems.sentences).spelled[problems.candidates.T]
-    scores, present = np.zeros(problems.candidates.shape), problems.present
-    for a, b in zip(*np.triu_indices(len(words), 1), strict=True):
-        edits = cpdist(words[a], words[b], scorer=Levenshtein.distance)
-        scores[:, [a, b]] -= (edits * present[:, b])[:, None]
+    words = analysed(problems.sentences).spelled[problems.candidates].tolist()
+    scores = np.zeros(problems.candidates.shape)
+    for row, count in enumerate(problems.present.sum(axis=1).tolist()):
+        own = words[row][:count]
+        scores[row, :count] -= cdist(own, own, scorer=Levenshtein.distance).sum(axis=1)
     return scores
 
 

@@ -38,7 +38,8 @@ class Nouns(Result):
 
     `dropped` counts distinct lemmas by the reason they were left out. `occurrences` lists, for
     each lemma, the treebank words marked with that gender; a table gives none. `checksums` has
-    the SHA-256 of each of the `files`, as it was when read.
+    the SHA-256 of each of the `files`, as it was when read. `compounds` has the lemmas that were
+    written with "_" between their parts, in that spelling.
     """
 
     lemmas: tuple[str, ...] = field(repr=False)
@@ -48,6 +49,7 @@ class Nouns(Result):
     files: tuple[Path, ...]
     capitalised: bool = False
     checksums: dict[str, str] = field(default_factory=dict, repr=False)
+    compounds: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lemmas)
@@ -109,10 +111,12 @@ def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = No
     marked: dict[str, set[str]] = defaultdict(set)
     occurrences: dict[str, list[Occurrence]] = defaultdict(list)
     unsure: set[str] = set()
-    capitals = 0
+    capitals, compounds = 0, {}
     with checksummed(sources) as checksums:
         for written, value, occurrence in chain.from_iterable(map(_entries, sources)):
             lemma = lemma_key(written)
+            if "_" in written:
+                compounds[lemma] = normalise(written).lower()
             capitals += 1 if written.istitle() else -1
             named = {renamed.get(name, name) for name in _genders_in(value)} - {""}
             seen = marked[lemma]
@@ -141,7 +145,14 @@ def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = No
     found = tuple(occurrences[lemma] for lemma in genders)
     lemmas, files = tuple(genders), tuple(map(path_of, sources))
     return Nouns(
-        lemmas, tuple(genders.values()), found, dict(dropped), files, capitals > 0, checksums
+        lemmas,
+        tuple(genders.values()),
+        found,
+        dict(dropped),
+        files,
+        capitals > 0,
+        checksums,
+        compounds,
     )
 
 

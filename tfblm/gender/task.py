@@ -108,7 +108,8 @@ def make_task(nouns: Nouns, folds: int, stems: Sequence[str] | None = None) -> G
             f"a probe needs {needed} unrelated nouns, and two genders with {MIN_PER_GENDER} each; "
             f"found {nouns.classes or 'none'}, after leaving out {nouns.dropped or 'none'}"
         )
-    groups = joined(names, np.array(heads(nouns.lemmas, nouns.genders)))
+    written = [nouns.compounds.get(lemma, lemma) for lemma in nouns.lemmas]
+    groups = joined(names, np.array(heads(written, nouns.genders)))
     if (count := groups.max() + 1) < max(folds, 3):
         raise InputError(
             f"nouns with one head or ending stay in one fold, and these have only {count}; "

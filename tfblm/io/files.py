@@ -31,9 +31,11 @@ MAX_TOML = 2**20
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-32"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32", "iso8859-1", "iso8859-9"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1257", "cp850", "mac-roman"),
 )
+_SUPERSETS = {None: "utf-8", "ascii": "utf-8", "iso8859-1": "cp1252", "iso8859-9": "cp1254"}
+"""chardet names none for what starts as a binary format does, though text may start so too."""
 _DETECTED = 2**22
 BINARY = {
     ".parquet": "Parquet",
@@ -130,19 +132,19 @@ def read_pieces(path: Path, length: int, limit: int | None = None) -> Iterator[t
             include_encodings=_ENCODINGS,
             compat_names=False,
         )
-    # chardet names none for what starts as a binary format does, though text may start so too.
-    encoding, number = found["encoding"] or "utf-8", 1
-    not_text = f"not text but {found['mime_type']}; save it as CSV or plain text, in UTF-8"
+    encoding, number = _SUPERSETS.get(found["encoding"], found["encoding"]), 1
+    kind = "" if found["encoding"] else f" but {found['mime_type']}"
+    not_text = f"not text{kind}; save it as CSV or plain text, in UTF-8"
     with open_bytes(path) as stream, io.TextIOWrapper(stream, encoding) as text:
         try:
             while piece := text.readline(length):
                 if "\0" in piece:
-                    raise InputError("not text" if found["encoding"] else not_text, path, number)
+                    raise InputError(not_text, path, number)
                 yield number, piece
                 number += piece[-1] == "\n"
         except UnicodeDecodeError as error:
             line = number + error.object[: error.start].count(b"\n")
-            mixed = f"begins as {encoding} and goes on in another encoding; save all of it as UTF-8"
+            mixed = f"mixes encodings, or is not in {encoding} as it first seems; save all of it as UTF-8"
             raise InputError(mixed if found["encoding"] else not_text, path, line) from None
 
 
