@@ -7,7 +7,7 @@ import lzma
 import os
 import tomllib
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -19,7 +19,6 @@ from xopen import xopen
 from tfblm.errors import InputError
 
 PathLike = str | os.PathLike[str]
-Paths = PathLike | Iterable[PathLike]
 
 COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 MAX_LINE = 2**20
@@ -54,10 +53,6 @@ BINARY = {
 
 def cache_folder() -> Path:
     return Path(os.environ.get("TFBLM_CACHE") or platformdirs.user_cache_dir("tfblm")).expanduser()
-
-
-def as_paths(paths: Paths) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
 def unpacked_name(path: Path) -> str:
