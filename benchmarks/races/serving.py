@@ -62,7 +62,7 @@ def main() -> None:
         times = served(exported.path, "serving_default", inputs, MANY)
         print_row(f"`{probe}`", *times, f"{milliseconds(stock):.2f}", f"{exported.bytes / 1e6:.1f}")
 
-    tfblm.generate("few.csv", language="it", problems=200)
+    tfblm.generate("few.csv", language="it", type="I", problems=200)
     problems = read_problems("few.csv")
     text = np.array(problems.sentences, object)
     exported = tfblm.export(tfblm.run("few.csv", **brief).run, "models/text", text=True)

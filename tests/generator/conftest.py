@@ -23,11 +23,11 @@ class Row(dict):
 
 @pytest.fixture
 def rows(tmp_path):
-    """Generate with these settings, and read the file back."""
+    """Generate with these settings, type I unless they say otherwise, and read the file back."""
     numbers = count()
 
     def make(**settings):
-        result = generate(tmp_path / f"{next(numbers)}.csv", **settings)
+        result = generate(tmp_path / f"{next(numbers)}.csv", **{"type": "I"} | settings)
         with result.path.open(encoding="utf-8", newline="") as file:
             read = [Row(row) for row in csv.DictReader(file)]
         assert len(read) == result.problems

@@ -4,8 +4,8 @@ import tfblm
 
 DEFINITION = """
 [inputs]
-own = {{ generate = {{ problems = 240 }} }}
-other = {{ generate = {{ problems = 240, seed = 1 }} }}
+own = {{ generate = {{ type = "I", problems = 240 }} }}
+other = {{ generate = {{ type = "I", problems = 240, seed = 1 }} }}
 
 [studies.plain]
 data = "own"

@@ -139,7 +139,7 @@ def read_pieces(path: Path, length: int, limit: int | None = None) -> Iterator[t
                 number += piece[-1] == "\n"
         except UnicodeDecodeError as error:
             line = number + error.object[: error.start].count(b"\n")
-            mixed = f"mixes encodings, or is not in {encoding} as it first seems; save all of it as UTF-8"
+            mixed = f"mixes encodings, or is not in {encoding}; save all of it as UTF-8"
             raise InputError(mixed if found["encoding"] else not_text, path, line) from None
 
 
