@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tfblm.blm.predictions import read_predictions
 
 from tests.samples import problem_rows
-from tfblm.blm.predictions import read_predictions
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
 from tfblm.evaluation.runs import read_run

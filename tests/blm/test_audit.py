@@ -3,6 +3,7 @@ import pytest
 
 import tfblm
 from tests.samples import problem_rows, write_problems
+from tfblm.blm.audit import audit
 from tfblm.blm.baselines import answer_only, chance
 from tfblm.blm.readers import read_problems
 from tfblm.evaluation.scores import credit
@@ -44,12 +45,13 @@ def test_generated_sets_have_no_shortcut(language, kind):
     audit = tfblm.inspect(tfblm.generate("a.csv", language=language, type=kind, problems=1500).path)
     assert audit.answer_only == pytest.approx(audit.chance, abs=0.05)
     assert audit.given_split_overlap == 0
-    assert flaws(audit) <= {"random_split"}
+    assert flaws(audit) == (set() if kind == "III" else {"word_counts"})
 
 
 def test_each_flaw_is_found(cli, tmp_path):
-    released = tfblm.generate("a.csv", answers="released", problems=500, families=10).path
-    assert flaws(tfblm.inspect(released)) == {"answer_only", "random_split"}
+    released = tfblm.generate("a.csv", type="I", answers="released", problems=500, families=10).path
+    assert flaws(tfblm.inspect(released)) == {"answer_only", "word_counts"}
+    assert "random_split" in flaws(audit(read_problems(released), at_random=True))
     assert "FLAW The candidate nearest" in cli("inspect", released).out
 
     rows = problem_rows(2) * 5

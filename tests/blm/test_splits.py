@@ -1,5 +1,5 @@
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
 from pathlib import Path
 
 import numpy as np
@@ -20,9 +20,11 @@ def parts(split):
 
 
 def with_families(families):
+    """Each problem has words of its own."""
+    words = (str(i).translate(str.maketrans("0123456789", "abcdefghij")) for i in count())
     return from_records(
-        Record(Path("a"), 1, [f"{i}"], [f"{i} a", f"{i} b"], [True, False], ["", ""], str(family))
-        for i, family in enumerate(families)
+        Record(Path("a"), 1, [w], [f"{w}x", f"{w}y"], [True, False], ["", ""], str(family))
+        for w, family in zip(words, families, strict=False)
     )
 
 

@@ -120,7 +120,7 @@ def test_problems_are_shared_out_evenly(problems, capacities):
 
 def test_a_file_is_replaced_only_on_request(cli):
     Path("a.csv").write_text("mine")
-    arguments = ("generate", "--families", 1, "--out", "a.csv")
+    arguments = ("generate", "--type", "I", "--families", 1, "--out", "a.csv")
     assert cli(*arguments).code == 2
     assert Path("a.csv").read_text() == "mine"
     assert "Wrote 72 problems" in cli(*arguments, "--overwrite").out

@@ -72,7 +72,8 @@ def test_the_authors_table_gives_their_problems(rows, real_data):
 
 
 def test_families_whose_verb_shows_no_number_are_left_out_and_named(cli, real_data):
-    outcome = cli("generate", "--lexicon", real_data / "blm/seed-tables/en.csv", "--out", "a.csv")
+    lexicon = real_data / "blm/seed-tables/en.csv"
+    outcome = cli("generate", "--type", "I", "--lexicon", lexicon, "--out", "a.csv")
     assert re.findall(r"line (\d+) .* V_pl and V_sg read the same", outcome.out) == list("5679")
     assert "Wrote 2,016 problems" in outcome.out
 
@@ -100,7 +101,7 @@ def test_french_elision_is_not_forced_on_another_language(rows, table):
 def test_a_repeated_family_is_used_once(table):
     path = table()
     path.write_text(path.read_text("utf-8") + path.read_text("utf-8").splitlines()[1], "utf-8")
-    result = generate("a.csv", lexicon=path)
+    result = generate("a.csv", lexicon=path, type="I")
     assert result.problems == 144
     assert "also gives" in next(iter(result.skipped.values()))
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tfblm.pipeline.artifacts import Store, in_order
 
 import tfblm
 from tests.samples import NOUNS, problem_rows, write_bert, write_problems
-from tfblm.pipeline.artifacts import Store, in_order
 from tfblm.pipeline.definition import KINDS, read_definition, ready
 from tfblm.pipeline.inputs import Input, Inputs
 

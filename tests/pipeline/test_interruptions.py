@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 from distributed import LocalCluster
+from tfblm.blm.predictions import read_predictions
 
 import tfblm
 from tests.pipeline import processes
-from tfblm.blm.predictions import read_predictions
 
 
 def finished(pattern):

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from tfblm.blm.predictions import read_predictions
 
 import tfblm
 from tests.samples import problem_rows, write_problems
-from tfblm.blm.predictions import read_predictions
 from tfblm.blm.readers import data_files
 from tfblm.evaluation.runs import read_run
 from tfblm.pipeline.inputs import Input, Inputs

@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 from tests.readers.cases import CASES, as_csv, as_xlsx
-from tfblm import InputError
+from tfblm import InputError, read_nouns
 from tfblm.encoders import precomputed
 from tfblm.encoders.word_vectors import load_vectors
 from tfblm.gender import corpus
@@ -80,6 +80,28 @@ def test_a_far_off_cell(cell):
     book.active["A1"] = book.active[cell] = "lemma"
     book.save("a.xlsx")
     assert "spans 1,048,576 rows" in refusal(CASES["nouns"].read, "a.xlsx")
+
+
+def write_ods(gap, last):
+    """A table of nouns, then so many empty rows, then a row that ends in the `last` cell."""
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    empty = '<table:table-cell table:number-columns-repeated="1000"/>'
+    rows = [(1, "".join(map(cell.format, row))) for row in (("lemma", "gender"), ("hus", "n"))]
+    rows += [(gap, empty), (1, empty + (last and cell.format(last)))]
+    row = '<table:table-row table:number-rows-repeated="{}">{}</table:table-row>'
+    sheet = f'<table:table table:name="a">{"".join(row.format(*r) for r in rows)}</table:table>'
+    with zipfile.ZipFile("a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{sheet}</office:spreadsheet>")
+
+
+def test_an_ods_sheet_is_measured_before_it_is_loaded(monkeypatch):
+    write_ods(10**6, "")
+    assert read_nouns("a.ods").lemmas == ("hus",)
+    write_ods(10**5, "stray")
+    monkeypatch.delattr(spreadsheets, "CalamineWorkbook")
+    assert "spans 100,003 rows and 1,001 columns" in refusal(read_nouns, "a.ods")
 
 
 @pytest.mark.parametrize(("context", "candidates"), [(1, 10_000), (10_000, 2)])

@@ -130,15 +130,15 @@ def test_genbench_records():
 
 def test_a_lexicon_and_sentence_lists_in_memory():
     file = shipped_lexicons("agreement")["en"]
-    tfblm.generate("a.csv", lexicon=file, problems=20)
-    tfblm.generate("b.csv", lexicon=(lexicon := pd.read_csv(file)), problems=20)
+    tfblm.generate("a.csv", type="I", lexicon=file, problems=20)
+    tfblm.generate("b.csv", type="I", lexicon=(lexicon := pd.read_csv(file)), problems=20)
     assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes()
     tfblm.list_sentences("a.csv", out="a.txt")
     tfblm.list_sentences(pd.read_csv("a.csv"), [ROW], out="b.txt")
     assert Path("b.txt").read_bytes() == Path("a.txt").read_bytes() + b"a\nb\nc\n"
     lexicon.iloc[2, 1:] = None
     with pytest.raises(InputError, match=r"^<DataFrame>, row 2 \(line 4\): .* empty phrase"):
-        tfblm.generate("c.csv", lexicon=lexicon)
+        tfblm.generate("c.csv", type="I", lexicon=lexicon)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from tests.readers.cases import CASES, COLUMNS, as_csv, as_xlsx
 from tfblm import InputError
+from tfblm.blm.generator.lexicon import SHIPPED
 from tfblm.blm.generator.phenomenon import find_phenomenon, read_phenomenon
 from tfblm.encoders.precomputed import Precomputed
 from tfblm.gender.treebank import read_occurrences
@@ -37,11 +38,13 @@ def test_unicode_is_never_taken_for_another_encoding(text, encoding):
     assert read_text(Path("a.txt")) == f"a{text}"
 
 
-@given(st.text("abcdelst \n,àçèéêîñôùßäåæöøœÉ’«»–"))
-def test_windows_1252_is_read_rightly_or_refused(text):
-    Path("a.txt").write_bytes(f"à {text}".encode("cp1252"))
-    with suppress(InputError):
-        assert read_text(Path("a.txt")) == f"à {text}"
+FRENCH = read_text(SHIPPED / "agreement-fr.csv").splitlines(keepends=True)
+
+
+@given(st.lists(st.sampled_from(FRENCH), min_size=3, unique=True).map("".join))
+def test_french_in_windows_1252_is_read(text):
+    Path("a.txt").write_bytes(text.encode("cp1252"))
+    assert read_text(Path("a.txt")) == text
 
 
 @given(

@@ -23,7 +23,6 @@ TEXT = {
     "UTF-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
     "Mac Roman": lambda text: text.encode("mac-roman"),
-    "mixed": lambda text: text.encode().replace("è".encode(), "è".encode("cp1252")),
     "decomposed": lambda text: unicodedata.normalize("NFD", text),
     "empty lines": lambda text: "\n" + text.replace("\n", "\n\n \n"),
     "spaces at the end": lambda text: text.replace("\n", " \n"),
@@ -95,8 +94,6 @@ MATRIX = [
 ]
 CONVERTED = "line 2: the spreadsheet has turned a text into the value "
 REFUSED = {
-    "Mac Roman": r"line \d+: its encoding is unclear, perhaps mac-roman; save it as UTF-8",
-    "mixed": r"line \d+: (mixes encodings|its encoding is unclear)",
     "cut gzip": "can't be read",
     "xlsx, two tables": "the sheets Sheet, Sheet1",
     "xlsx, date": CONVERTED + "2026-02-01",
@@ -111,7 +108,7 @@ REFUSED = {
     ("vectors", "CR"): "end in CR alone",
     ("vectors", "UTF-16"): "is in UTF-16",
     ("vectors", "UTF-16 big-endian"): "is in UTF-16",
-    **{("vectors", v): "line 2: .* not UTF-8" for v in ("Windows-1252", "Mac Roman", "mixed")},
+    **{("vectors", v): "line 2: .* not UTF-8" for v in ("Windows-1252", "Mac Roman")},
 }
 
 
@@ -142,14 +139,15 @@ def test_decimal_commas():
         ("Książki na półce są ciężkie.", "cp1250"),
         ("Книги на полке очень старые.", "cp1251"),
         ("Öğrenciler bahçede kitaplarını okuyor.", "cp1254"),
+        ("L’élève a réussi « à côté » de sa sœur.", "cp1252"),
+        ("El niño está en el jardín.", "cp1252"),
         ("Hästarna på ängen äter gräs.", "mac-roman"),
         ("Hästarna på ängen äter gräs.", "cp850"),
     ],
 )
-def test_other_8_bit_encodings_are_not_taken_for_windows_1252(text, encoding):
+def test_8_bit_encodings_are_read(text, encoding):
     Path("a.txt").write_text(f"sentence\n{text}\n", encoding)
-    with pytest.raises(InputError, match=f"line 2: .* perhaps {encoding}"):
-        read_text(Path("a.txt"))
+    assert read_text(Path("a.txt")) == f"sentence\n{text}\n"
 
 
 def test_text_that_starts_like_an_image_is_text_and_a_workbook_is_not():
@@ -161,8 +159,7 @@ def test_text_that_starts_like_an_image_is_text_and_a_workbook_is_not():
 
 def test_italian_in_mac_roman_is_not_taken_for_windows_1252():
     Path("a.txt").write_text("lemma;gender\ncasa;f\nlibro;m\ncittà;f\n", "mac-roman")
-    with pytest.raises(InputError, match=r"line 4: .* as UTF-8"):
-        read_text(Path("a.txt"))
+    assert "città" in read_text(Path("a.txt"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
@@ -173,9 +170,10 @@ def test_a_first_accent_far_into_the_file(encoding, before):
     assert read_text(Path("a.txt")) == text
 
 
-@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
-def test_a_change_of_encoding_far_into_the_file(encodings):
-    first, second = ("l'élève a réussi\n".encode(encoding) for encoding in encodings)
-    Path("a.txt").write_bytes(first * 9999 + second + first)
-    with pytest.raises(InputError, match="line 10000: mixes"):
+def test_past_what_is_examined_ascii_goes_on_as_utf_8():
+    start = b"the cat\n" * 2**20
+    Path("a.txt").write_bytes(start + "élève".encode())
+    assert read_text(Path("a.txt")).endswith("élève")
+    Path("a.txt").write_bytes(start + "élève".encode("cp1252"))
+    with pytest.raises(InputError, match=f"line {2**20 + 1}: mixes"):
         read_text(Path("a.txt"))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from tfblm.tuning.blm import BlmStudy
 
 import tfblm
 from tests.tuning.bowl import outcome
@@ -16,7 +17,6 @@ from tfblm.evaluation.runs import read_run
 from tfblm.probes.design import Design
 from tfblm.probes.registry import PROBES
 from tfblm.tuning import keras_tuner as kt
-from tfblm.tuning.blm import BlmStudy
 
 QUICK = {"probe": "ffnn", "layer": "all", "epochs": 30}
 

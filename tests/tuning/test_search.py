@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 from tensorboard.plugins.hparams import metadata
 from tensorboard.util.tensor_util import make_ndarray
+from tfblm.tuning.journal import Journal
 
 from tests.tuning.bowl import Bowl, Killed, outcome
 from tfblm.errors import InputError
 from tfblm.evaluation.runs import read_run
 from tfblm.tuning import keras_tuner as kt
-from tfblm.tuning.journal import Journal
 from tfblm.tuning.space import choices
 
 BEST = {"x": 3, "y": 0.3}
