@@ -7,10 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from tfblm.blm.problems import PADDING, Problems
 from tfblm.blm.words import Texts, analysed, loose
+from tfblm.evaluation.groups import components, joined
 
 _NUMBER = re.compile(r"\d+")
 _SHARED_VOCABULARY = 0.6
@@ -94,16 +94,6 @@ def find_groups(problems: Problems) -> Groups:
     return groups
 
 
-def joined(*keys: np.ndarray) -> np.ndarray:
-    """Number rows from 0, in order, so that two which agree in any key have one number."""
-    firsts = []
-    for key in keys:
-        _, first, inverse = np.unique(key, return_index=True, return_inverse=True)
-        firsts.append(first[inverse])
-    count = len(keys[0])
-    return _components(np.tile(np.arange(count), len(keys)), np.concatenate(firsts), count)
-
-
 def _slots(problems: Problems) -> np.ndarray:
     return np.hstack([problems.context, problems.candidates])
 
@@ -131,11 +121,11 @@ def _related(slots: np.ndarray, texts: Texts) -> np.ndarray:
     """
     rows, columns = np.nonzero(slots != PADDING)
     sentence = len(slots) + texts.same[slots[rows, columns]]
-    group = _components(rows, sentence, len(slots) + len(texts.same))[: len(slots)]
+    group = components(rows, sentence, len(slots) + len(texts.same))[: len(slots)]
     has = _vocabularies(group, slots, texts)
     has = has[:, np.flatnonzero([not _NUMBER.search(word) for word in texts.vocabulary])]
     pairs = np.hstack([np.empty((2, 0), int), *_near_duplicates(has)])
-    return _components(pairs[0], pairs[1], has.shape[0])[group]
+    return components(pairs[0], pairs[1], has.shape[0])[group]
 
 
 def _vocabularies(group: np.ndarray, slots: np.ndarray, texts: Texts) -> sparse.csr_array:
@@ -180,8 +170,3 @@ def _near_duplicates(has: sparse.csr_array) -> Iterator[np.ndarray]:
     chained = order[has[order][:, common].tocsc().indices]
     pairs = np.array(np.divmod(np.unique(chained[:-1] * count + chained[1:]), count))
     yield from close(np.hstack([pairs, pairs[::-1]]))
-
-
-def _components(first: np.ndarray, second: np.ndarray, nodes: int) -> np.ndarray:
-    graph = sparse.coo_array((np.ones(len(first), bool), (first, second)), (nodes, nodes))
-    return connected_components(graph, directed=False)[1]

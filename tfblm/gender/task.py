@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from tfblm.blm.families import joined
 from tfblm.errors import InputError
+from tfblm.evaluation.groups import joined
 from tfblm.evaluation.task import Task
 from tfblm.gender.compounds import heads
 from tfblm.gender.nouns import Nouns

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfblm.blm.families import joined, related_texts
+from tfblm.blm.families import related_texts
 from tfblm.blm.generator.lexicon import Family
 from tfblm.blm.generator.spelling import Spelling
 from tfblm.blm.generator.templates import phrases_of
 from tfblm.errors import InputError
+from tfblm.evaluation.groups import joined
 
 SPLITS = ("train", "test", "validation", "train", "train")
 """Dealt in turn, so that any number of families is split about 60:20:20."""
