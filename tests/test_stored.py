@@ -155,6 +155,7 @@ def test_a_control_is_added_to_an_old_run(repeat, cli):
     assert holds(result["scores"], old["scores"]) and contents("run/weights") == weights
     assert list(result["scores"][0]["controls"]) == [
         *old["scores"][0]["controls"],
+        "word-counts",
         "shuffled-labels",
     ]
     assert [row["choice"] for row in stored(Path("run"))] == [row["choice"] for row in rows]

@@ -69,7 +69,12 @@ def test_both_functions_go_through_controls_report_export_and_predict(run, probl
         probe=probe_of(stock), controls=["analogy", "shuffled-labels", "untrained-encoder"]
     )
     # A function has no untrained twin.
-    assert list(result.scores[0].controls) == ["answer-only", "analogy", "shuffled-labels"]
+    assert list(result.scores[0].controls) == [
+        "answer-only",
+        "word-counts",
+        "analogy",
+        "shuffled-labels",
+    ]
     assert "function hashed" in tfblm.write_report(result).path.read_text()
     model = tfblm.export(result).path
     found = tfblm.predict(model, problems_file, encoder=hashed).predictions

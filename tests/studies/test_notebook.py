@@ -66,7 +66,7 @@ def test_a_runs_predictions_give_its_scores_from_any_working_folder(problems_fil
     result = tfblm.run(
         problems_file, **QUICK | {"runs": np.int32(2)}, test=test, controls="analogy"
     )
-    assert shown(result).system.tolist() == ["probe", "answer-only", "analogy"] * 2
+    assert shown(result).system.tolist() == ["probe", "answer-only", "word-counts", "analogy"] * 2
     assert "&lt;b&gt;=x.csv" in result._repr_html_()
     monkeypatch.chdir(result.run / "weights")
     ours, controls = result.predictions, result.control_predictions
