@@ -81,7 +81,8 @@ def test_no_modules_import_each_other_in_a_ring():
 
 
 @pytest.mark.parametrize(
-    ("package", "may"), [("probes", {"errors", "io", "backend"}), ("encoders", PLUMBING | {"fetch"})]
+    ("package", "may"),
+    [("probes", {"errors", "io", "backend"}), ("encoders", PLUMBING | {"fetch"})],
 )
 def test_probes_know_of_no_files_and_encoders_of_no_probes(package, may):
     own = [module for module in GRAPH if part_of(module)[0] == package]

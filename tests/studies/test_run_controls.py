@@ -73,7 +73,12 @@ def test_a_probe_that_learns_the_rule_beats_the_controls(tmp_path):
 
 def test_arithmetic_and_spelling_are_caught(tmp_path):
     result = study(tmp_path, Toy(spelling=True), step=0, marked=False)
-    assert unbeaten(result) == {"analogy", "untrained-encoder", "permuted-dimensions"}
+    assert unbeaten(result) == {
+        "word-counts",
+        "analogy",
+        "untrained-encoder",
+        "permuted-dimensions",
+    }
 
 
 def test_an_answer_that_gives_itself_away_is_caught(tmp_path):
