@@ -68,7 +68,7 @@ def test_it_solves_mixed_unseen_families_and_reads_no_column(tmp_path):
     score = result.scores[1]
     assert score.overlap == 0 and score.accuracy > 0.95
     assert score.controls["context-withheld"].accuracy < 0.35
-    assert score.controls["shuffled-labels"].accuracy < 0.6
+    assert score.controls["shuffled-labels"].accuracy < 0.4
 
     rows = result.predictions.to_dict("records")
     first, second = (

@@ -62,8 +62,9 @@ def unbeaten(result):
 def test_a_probe_that_learns_the_rule_beats_the_controls(tmp_path):
     result = study(tmp_path, Toy(), step=1, marked=False)
     assert result.scores[0].accuracy > 0.95
-    # A dense probe can't tell one order of dimensions from another.
-    assert unbeaten(result) == {"permuted-dimensions"}
+    assert unbeaten(result) <= {"spelling"} and set(result.not_applied) == {"permuted-dimensions"}
+    # Had it learned from the true labels, it would be as near 1 as the probe. Chance is 0.25.
+    assert result.scores[0].controls["shuffled-labels"].accuracy < 0.4
 
     guessing = study(tmp_path, Toy(grammar=False), 1, False)
     assert "shuffled-labels" in unbeaten(guessing)
@@ -77,7 +78,7 @@ def test_arithmetic_and_spelling_are_caught(tmp_path):
         "word-counts",
         "analogy",
         "untrained-encoder",
-        "permuted-dimensions",
+        "spelling",
     }
 
 

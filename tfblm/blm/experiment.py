@@ -55,7 +55,7 @@ class Experiment:
         self.cross_validate = cross_validate
         self.options, self.built_in, self._source = options, None, None
         if options.data is None:
-            self.task, self.built_in = built_in(BUILT_IN)
+            self.task, self.built_in = built_in(BUILT_IN, Path(options.out) if options.out else None)
         else:
             read = _read(options.data, "")
             self._source, self.task = read.name, read.task

@@ -114,12 +114,16 @@ class BlmTask(Task):
         return self.problems.place_of(text) if text in self.problems.sentences else (None, None)
 
 
-def built_in(name: str) -> tuple[BlmTask, bytes]:
-    """The built-in French set, and the contents of its file, which goes by this `name`."""
+def built_in(name: str, folder: Path | None) -> tuple[BlmTask, bytes]:
+    """The built-in French set, and the contents of its file, which goes by this `name`.
+
+    A run `folder` keeps the set that it was begun with, whichever release made that.
+    """
     from tfblm.blm.generator import generate
 
-    with tempfile.TemporaryDirectory() as folder:
-        file = generate(Path(folder, name), type="III", problems=_BUILT_IN_PROBLEMS).path
+    with tempfile.TemporaryDirectory() as scratch:
+        if not (file := Path(folder or scratch, name)).is_file():
+            file = generate(Path(scratch, name), type="III", problems=_BUILT_IN_PROBLEMS).path
         # Split by family instead, so that each run holds out different ones.
         problems, contents = read_problems(file).unsplit(), file.read_bytes()
     files, checksums = np.full(len(problems), Path(name)), {name: problems.checksums[str(file)]}

@@ -19,7 +19,7 @@ from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.runs import RunRecord
 from tfblm.evaluation.scorer import Training
 from tfblm.evaluation.scores import option_scores
-from tfblm.evaluation.spec import HELD_OUT, Spec
+from tfblm.evaluation.spec import HELD_OUT, RELEASE, Spec
 from tfblm.evaluation.study import Study
 from tfblm.io.options import takes
 from tfblm.io.tables import write_table
@@ -76,7 +76,17 @@ class RunStudy(Study[RunResult]):
         if self.experiment.cross_validate and not cross_validates(finished):
             self.experiment.cross_validate = self.settings["cross_validate"] = False
             self.folds = self.experiment.folds(self.options.train_size)[0]
-        return add_controls(self.settings, finished)
+        is_more = add_controls(self.settings, finished)
+        if is_more and finished.result.releases != (RELEASE,):
+            self._require_same_folds(finished.result.moved(Path(self.options.out or "")))
+        return is_more
+
+    def _require_same_folds(self, earlier: RunResult) -> None:
+        """Where releases find other families, its weights would be tested on their own training."""
+        tested, lines = earlier.predictions, self.experiment.task.problems.line
+        if tested["line"][tested["set"] == HELD_OUT].tolist() != [line for fold in self.folds for line in lines[fold.test]]:
+            fault = f"tfblm {earlier.releases[0]} split these problems in another way"
+            raise InputError(f"{fault}, so nothing can be added; choose another folder", earlier.run)
 
     def adopt(self, earlier: RunResult, evaluator: Evaluator) -> None:
         """Its weights are scored again, and its controls' figures are kept."""
