@@ -6,7 +6,7 @@ from pathlib import Path
 from tfblm.blm.kinds import CORRECT
 from tfblm.report import plots
 from tfblm.report.sections import Section, short_names
-from tfblm.training.summaries import NO_LABEL, principal_components, read_points
+from tfblm.training.summaries import NO_LABEL, read_plane, read_points
 
 _COLOURED_BY = ("template", "gender", "error kind", "test set", "file")
 _PANELS = 6
@@ -29,7 +29,7 @@ def learned_sections(logs: Path, title: str, meaning: dict[str, str]) -> Iterato
         labels["test set"] = list(
             map(short_names(labels["test set"]).__getitem__, labels["test set"])
         )
-    xy, shares = principal_components(points.vectors, 2)
+    xy, shares = read_plane(logs, points)
     axis = [f"component {i} ({share:.0%})" for i, share in enumerate(shares, 1)]
     what = next(text for label, text in meaning.items() if label in points.labels)
     yield Section(

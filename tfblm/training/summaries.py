@@ -20,6 +20,7 @@ MAX_POINTS = 3000
 NO_LABEL = "not given"
 
 _RUN, _VECTORS, _LABELS = "test", "vectors.txt", "labels.txt"
+_PLANE = "components.txt"
 _BLUE, _WHITE, _RED = (33, 102, 172), (247, 247, 247), (178, 24, 43)
 
 
@@ -104,12 +105,22 @@ def read_points(logs: Path) -> Points | None:
     return Points(np.loadtxt(logs / _RUN / _VECTORS, ndmin=2), labels)
 
 
+def read_plane(logs: Path, points: Points) -> tuple[np.ndarray, np.ndarray]:
+    """The points' first two principal components. A run stores them, as importing PCA takes 1 s."""
+    if not (logs / _RUN / _PLANE).is_file():
+        return principal_components(points.vectors, 2)
+    shares, *places = np.loadtxt(logs / _RUN / _PLANE, ndmin=2)
+    return np.array(places), shares
+
+
 def _write_points(folder: Path, points: Points) -> None:
     # The projector knows no quoting, so these are not tables for a spreadsheet. It drops blank
     # lines, and takes an empty cell for a missing one.
     rows = [tuple(points.labels), *zip(*points.labels.values(), strict=True)]
     lines = ("\t".join(" ".join(cell.split()) or NO_LABEL for cell in row) + "\n" for row in rows)
     np.savetxt(folder / _VECTORS, points.vectors, "%.5g", "\t")
+    places, shares = principal_components(points.vectors, 2)
+    np.savetxt(folder / _PLANE, [shares, *places], "%.5g", "\t")
     (folder / _LABELS).write_text("".join(lines), encoding="utf-8")
     paths = f'tensor_path: "{_VECTORS}" metadata_path: "{_LABELS}"'
     (folder / "projector_config.pbtxt").write_text(
