@@ -34,7 +34,9 @@ def test_a_leaky_split_leads_with_its_unseen_part():
     assert score.unseen.accuracy == pytest.approx(tested.credit[16:].mean())
     assert score.accuracy == pytest.approx(tested.credit.mean())
     row = first_row(result)
-    assert row["items"] == "16 unseen" and row["accuracy (95%)"][:5] == f"{score.unseen.accuracy:.3f}"
+    assert (
+        row["items"] == "16 unseen" and row["accuracy (95%)"][:5] == f"{score.unseen.accuracy:.3f}"
+    )
 
 
 @pytest.mark.parametrize("command", [tfblm.run, tfblm.curve, tfblm.tune])
@@ -58,7 +60,8 @@ def test_every_command_shows_the_best_baseline_and_the_lead_on_it(problems_file)
     options = {"probe": "ffnn", "runs": 1, "epochs": 1}
     table = "\n".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
     Path("p.toml").write_text(
-        f'report = true\ninputs.a.path = "problems.csv"\n[studies.s]\ndata = "a"\nencoder = "v.npz"\n{table}'
+        'report = true\ninputs.a.path = "problems.csv"\n[studies.s]\ndata = "a"\nencoder = '
+        f'"v.npz"\n{table}'
     )
     results = [
         tfblm.run(problems_file, encoder="v.npz", **options),
@@ -139,6 +142,9 @@ def test_predict_counts_as_the_columns_do_and_marks_its_answers(cli, small_bert,
         predicted = tfblm.predict(model, file)
         assert predicted.accuracy == pytest.approx(trained.scores[0].accuracy)
         assert [found.number - first for found in predicted.predictions] == list(tested.choice)
-        assert f"answer {tested.choice[0] + first}\t" in cli("predict", model, file).out.splitlines()[0]
+        assert (
+            f"answer {tested.choice[0] + first}\t"
+            in cli("predict", model, file).out.splitlines()[0]
+        )
     unmarked = write_problems(Path("new.csv"), [row[:7] for row in rows], HEADER[:7])
     assert tfblm.predict(model, unmarked).accuracy is None

@@ -61,9 +61,15 @@ class Audit(Result):
             f"{'ok  ' if one.sound else 'FLAW'} {one.text}" for one in self.verdicts.values()
         )
         if flaws := sum(not one.sound for one in self.verdicts.values()):
-            yield f"With {flaws} flaw{'s' * (flaws > 1)}, a high score on this set may not need the grammar."
+            yield (
+                f"With {flaws} flaw{'s' * (flaws > 1)}, a high score on this set may not need the "
+                "grammar."
+            )
         else:
-            yield "No leak or shortcut was found, so a score well above the baselines needs more than these rules."
+            yield (
+                "No leak or shortcut was found, so a score well above the baselines needs more "
+                "than these rules."
+            )
 
 
 @checks_arguments

@@ -55,7 +55,9 @@ class Experiment:
         self.cross_validate = cross_validate
         self.options, self.built_in, self._source = options, None, None
         if options.data is None:
-            self.task, self.built_in = built_in(BUILT_IN, Path(options.out) if options.out else None)
+            self.task, self.built_in = built_in(
+                BUILT_IN, Path(options.out) if options.out else None
+            )
         else:
             read = _read(options.data, "")
             self._source, self.task = read.name, read.task
@@ -227,7 +229,9 @@ class Experiment:
             # A projection made without the context would be poor, and the control too easy to beat.
             "context-withheld": {"transforms": (*projection, ContextWithheld())},
             "shuffled-labels": {"transforms": (RandomAnswers(seed), *projection)},
-            "permuted-dimensions": {"transforms": (PermutedDimensions(own.encoder.width, seed), *projection)},
+            "permuted-dimensions": {
+                "transforms": (PermutedDimensions(own.encoder.width, seed), *projection)
+            },
         }
         encoder = (name == "untrained-encoder" and own.encoder.untrained(seed)) or own.encoder
         tables: dict[Any, Any] = {t: self.vectors(t, encoder, own.views) for t in self._needed}

@@ -45,7 +45,9 @@ def read_objects(source: Readable) -> Iterator[Record]:
             for i, option in enumerate(options)
         ]
         context = item.input.strip().removesuffix("</s>").split("</s>")
-        yield Record(path, line, context, options, right, [""] * len(options), number=number, first=0)
+        yield Record(
+            path, line, context, options, right, [""] * len(options), number=number, first=0
+        )
 
 
 def _items(source: Readable) -> Iterator[tuple[int | None, _Line]]:

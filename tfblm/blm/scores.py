@@ -1,7 +1,6 @@
 """A BLM system's scores, from the predictions table."""
 
 from collections.abc import Sequence
-
 from dataclasses import replace
 
 import numpy as np
@@ -33,14 +32,20 @@ def validated(
         if name != VALIDATION:
             frames = {one: predictions.of(one, name) for one in (specs[0].system, *controls)}
             found.append(_with_leaks(name, specs, frames, by_design and name == HELD_OUT))
-            found[-1] = replace(found[-1], same_vectors=_same_vectors(frames[specs[0].system], part, predictions))
+            found[-1] = replace(
+                found[-1], same_vectors=_same_vectors(frames[specs[0].system], part, predictions)
+            )
     return Validated(scores.accuracy(validation), scores.fold_accuracies(validation), tuple(found))
 
 
-def _with_leaks(name: str, specs: Sequence[Spec], frames: dict[str, DataFrame], by_design: bool) -> Score:
+def _with_leaks(
+    name: str, specs: Sequence[Spec], frames: dict[str, DataFrame], by_design: bool
+) -> Score:
     trained, task = specs[0].task, specs[0].parts[name].task
     assert isinstance(trained, BlmTask) and isinstance(task, BlmTask)
-    runs = [(trained.problems, s.folds[0].seen, s.parts[name].rows[0], task.problems) for s in specs]
+    runs = [
+        (trained.problems, s.folds[0].seen, s.parts[name].rows[0], task.problems) for s in specs
+    ]
     shared = float(np.mean([family_overlap(*run) for run in runs]))
     score = _score(name, task, frames, float(np.mean([overlap(*run) for run in runs])))
     score = replace(score, shared_families=shared)
@@ -57,7 +62,9 @@ def _score(name: str, task: BlmTask, frames: dict[str, DataFrame], overlap: floa
     (_, frame), *controls = frames.items()
     tested, runs = task.problems.take(frame["item"].to_numpy()), scores.fold_accuracies(frame)
     rules = baselines(task, frame)
-    compared = {other: scores.paired(frame, theirs) for other, theirs in (*rules.items(), *controls)}
+    compared = {
+        other: scores.paired(frame, theirs) for other, theirs in (*rules.items(), *controls)
+    }
     shares = scores.picks(scores.option_scores(frame)) * scores.weights(frame)[:, None]
     return Score(
         name=name,
@@ -88,5 +95,12 @@ def _same_vectors(frame: DataFrame, part: Part, predictions: Predictions) -> int
     rows, columns = np.nonzero(close)
     items, problems = frame["item"].to_numpy()[rows], part.task.problems
     table, candidates = predictions.table_of(part.vectors), problems.candidates[items]
-    pairs = zip(items, candidates[np.arange(len(items)), columns], candidates[np.arange(len(items)), problems.answer[items]], strict=True)
-    return len({item for item, a, b in pairs if norm(table[a] - table[b]) <= _ROUNDING * norm(table[b])})
+    pairs = zip(
+        items,
+        candidates[np.arange(len(items)), columns],
+        candidates[np.arange(len(items)), problems.answer[items]],
+        strict=True,
+    )
+    return len(
+        {item for item, a, b in pairs if norm(table[a] - table[b]) <= _ROUNDING * norm(table[b])}
+    )

@@ -151,7 +151,12 @@ class Resumable(ABC, Generic[ResultT]):
     def finish(self, result: ResultT, keys: set[str], evaluator: Evaluator) -> ResultT:
         earlier = [*result.releases, *(self.inherited.releases if self.inherited else ())]
         releases = tuple(dict.fromkeys([*earlier, RELEASE]))
-        result = replace(result, fits=evaluator.count(keys), releases=releases, not_applied=dict(self.not_applied))
+        result = replace(
+            result,
+            fits=evaluator.count(keys),
+            releases=releases,
+            not_applied=dict(self.not_applied),
+        )
         self.keys = keys
         data = {self.place(name, result.run): sha for name, sha in self.checksums.items()}
         write_run(self.kind, self.settings, data, keys, result)

@@ -78,7 +78,9 @@ class GenderStudy(Study[ResultT]):
             probes.append(one.spec(name, self.probe, parts=self.tests(name), **files))
         yield from probes
         for probe in probes:
-            yield from control_specs(self.systems[probe.system].task, probe, self.settings["controls"])
+            yield from control_specs(
+                self.systems[probe.system].task, probe, self.settings["controls"]
+            )
 
     def labels(self, spec: Spec, name: str) -> Mapping[str, object] | None:
         system, _, control = spec.system.partition(": ")
@@ -102,7 +104,9 @@ class GenderStudy(Study[ResultT]):
         (probe,), own = self.specs_of(name), next(iter(self.tests(name)))
         return control_results(self.systems[name].task, probe, own, predictions)
 
-    def baselines(self, predictions: Predictions, system: str, name: str = HELD_OUT, target: str = "") -> dict[str, PairedScore]:
+    def baselines(
+        self, predictions: Predictions, system: str, name: str = HELD_OUT, target: str = ""
+    ) -> dict[str, PairedScore]:
         """Of a system on the set of this `name`, whose nouns are its own or the `target`'s."""
         frame, target = predictions.of(system, name), target or system
         spelling = {SPELLING: predictions.of(f"{target}: {SPELLING}", HELD_OUT)}

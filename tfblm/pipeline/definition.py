@@ -70,7 +70,9 @@ def _parse(file: Path, raw: dict[str, Any], changes: Mapping[str, Any]) -> Defin
     if changes:
         studies = _studies(_changed(tables, changes), inputs)
     title, note = normalise(top.get("title", file.stem)), normalise(top.get("note", ""))
-    return Definition(file, title, note, measures, inputs, studies, published, top.get("report", False))
+    return Definition(
+        file, title, note, measures, inputs, studies, published, top.get("report", False)
+    )
 
 
 def _input(key: str, table: Any, folder: Path) -> Input:

@@ -154,9 +154,9 @@ def _figures(definition: Definition, table: StudyTable, result: Any) -> Iterator
     for name, measure, value, std in result.measured():
         if measure.partition(":")[0] in definition.measures:
             cell = (table.name, names.get(name, name), measure)
-            published = definition.published.get(cell, (None, None))
+            published, spread = definition.published.get(cell, (None, None))
             standing = standings[name] if measure == measures[0] else None
-            yield TableCell(*cell, value, std, *published, standing)
+            yield TableCell(*cell, value, std, published, spread, standing)
 
 
 def _flaws(sources: Inputs, tables: list[StudyTable]) -> dict[str, list[str]]:

@@ -14,7 +14,7 @@ from tfblm.io.writing import refuse_outside_links, writing_to
 from tfblm.report import blm, curves, gender, pipelines, searches
 from tfblm.report.page import PAGE, write_page
 from tfblm.report.sections import Section, Table, flat
-from tfblm.results.base import Block, Result, mixed_releases, old_intervals
+from tfblm.results.base import Block, Result, old_intervals
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,12 @@ def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
         notes.append("With one fold, intervals don't cover seeds.")
     for shown in result.summary():
         table = Table(shown.header, list(shown.rows))
-        yield Section("Beside the baselines", result.conclusion().partition(" The report: ")[0], table=table, warnings=notes)
+        yield Section(
+            "Beside the baselines",
+            result.conclusion().partition(" The report: ")[0],
+            table=table,
+            warnings=notes,
+        )
         notes = []
     yield replace(first, warnings=[*notes, *first.warnings])
     yield from rest

@@ -9,7 +9,6 @@ from shutil import get_terminal_size
 from typing import TYPE_CHECKING, Protocol, Self
 
 from tfblm.errors import InputError
-
 from tfblm.results.standing import HEADER, Standing
 
 if TYPE_CHECKING:
@@ -34,7 +33,13 @@ class Display:
         from rich.table import Column, Table
 
         columns = [Column(name, overflow="fold") for name in self.header]
-        table = Table(*columns, box=box.SIMPLE_HEAD, collapse_padding=True, title=self.title, title_justify="left")
+        table = Table(
+            *columns,
+            box=box.SIMPLE_HEAD,
+            collapse_padding=True,
+            title=self.title,
+            title_justify="left",
+        )
         for row in self.cells():
             table.add_row(*row)
         out = io.StringIO()

@@ -81,7 +81,13 @@ class Score:
         del row["name"]
         row.pop("unseen", None)
         unseen = {"unseen_accuracy": self.unseen and self.unseen.accuracy}
-        return {"set": self.name} | row | {"baseline_accuracy": best.accuracy} | best.columns() | unseen
+        return (
+            {"set": self.name}
+            | row
+            | {"baseline_accuracy": best.accuracy}
+            | best.columns()
+            | unseen
+        )
 
     def warnings(self, name: str) -> Iterator[str]:
         """Reasons to doubt the score, of a set that goes by this `name`."""
@@ -94,7 +100,8 @@ class Score:
             yield f"{name}: not clearly above {_RULES.get(self.baseline, self.baseline)}."
         if self.same_vectors:
             yield (
-                f"{name}: in {self.same_vectors:,} problems the encoder can't tell the right candidate "
+                f"{name}: in {self.same_vectors:,} problems the encoder can't tell the right "
+                "candidate "
                 "from a wrong one: they have the same tokens, or the same vector."
             )
 
@@ -315,7 +322,9 @@ class SweepResult(StudyResult):
             yield from cell.standings(**named, pooling=cell.pooling, layer=cell.layer)
 
     def conclusion(self) -> str:
-        return self.best.scores[0].standing.sentence(f"the best cell on validation ({self.best.name})")
+        return self.best.scores[0].standing.sentence(
+            f"the best cell on validation ({self.best.name})"
+        )
 
 
 @dataclass(frozen=True)

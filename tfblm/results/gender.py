@@ -38,7 +38,9 @@ class GenderScores:
         """Earlier releases stored no `baselines`, so there the majority class stands unpaired."""
         lead = (self.interval[0] - self.majority, self.interval[1] - self.majority)
         majority = PairedScore(self.majority, self.accuracy - self.majority, lead, lead[0] > 0)
-        best = max(baselines.items(), key=lambda one: one[1].accuracy, default=("majority", majority))
+        best = max(
+            baselines.items(), key=lambda one: one[1].accuracy, default=("majority", majority)
+        )
         return Standing("all", self.nouns, 0.0, self.chance, self.accuracy, self.interval, *best)
 
 
@@ -104,8 +106,8 @@ class GenderResult(StudyResult):
     def standings(self) -> Iterator[tuple[Row, Standing]]:
         for name, scores in self.tested().items():
             own = self.baselines.get(name, {})
-            spelling = {"spelling": own["spelling"].accuracy} if own else {}
-            yield {"": name.replace(":", " on ")} | spelling, scores.standing(own)
+            spelling: Row = {"spelling": own["spelling"].accuracy} if own else {}
+            yield {"": name.replace(":", " on "), **spelling}, scores.standing(own)
 
     def conclusion(self) -> str:
         found = [(str(labels[""]), standing) for labels, standing in self.standings()]

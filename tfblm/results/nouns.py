@@ -21,7 +21,10 @@ class NounCounts(Result):
     def blocks(self) -> Iterator[Block]:
         yield from self.tables()
         majority = max(self.classes.values()) / self.nouns
-        yield f"Always naming the commonest gender is right for {majority:.3f} of these nouns, which a probe must beat."
+        yield (
+            f"Always naming the commonest gender is right for {majority:.3f} of these nouns, which "
+            "a probe must beat."
+        )
 
     def tables(self) -> Iterator[Block]:
         shares = [(gender, count, count / self.nouns) for gender, count in self.classes.items()]

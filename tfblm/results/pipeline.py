@@ -91,7 +91,9 @@ class PipelineResult(StudyResult):
             yield row
 
     def standings(self) -> Iterator[tuple[Row, Standing]]:
-        return (({"study": f.study, "tested on": f.on}, f.standing) for f in self.figures if f.standing)
+        return (
+            ({"study": f.study, "tested on": f.on}, f.standing) for f in self.figures if f.standing
+        )
 
     def conclusion(self) -> str:
         found = list(self.standings())
@@ -102,7 +104,8 @@ class PipelineResult(StudyResult):
         ]
         named = f" ({'; '.join(above)})" if 0 < len(above) <= _NAMED else ""
         sentence = (
-            f"{len(above)} of the {len(found)} scores {'is' if len(above) == 1 else 'are'} clearly above the best baseline with no model "
+            f"{len(above)} of the {len(found)} scores {'is' if len(above) == 1 else 'are'} clearly "
+            "above the best baseline with no model "
             f"on unseen items{named}, and only such a score is evidence of what the model holds"
         )
         return f"{sentence}." if not self.report else f"{sentence}. The report: {self.report}"

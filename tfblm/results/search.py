@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tfblm.results.base import Block, Display, Row, StudyResult, scalars
-from tfblm.results.blm import ONE_RUN, Score
+from tfblm.results.blm import Score
 from tfblm.results.gender import GenderScores
 from tfblm.results.standing import PairedScore, Standing
 

@@ -59,7 +59,7 @@ class Standing:
         items = f"{self.items:,}" + " unseen" * (self.part == "unseen")
         if not (self.interval and self.against):
             return items, "none", self.chance, "", "", self.overlap
-        accuracy = "{:.3f} ({:.3f}-{:.3f})".format(self.accuracy, *self.interval)
+        accuracy = f"{self.accuracy:.3f} " + "({:.3f}-{:.3f})".format(*self.interval)
         lead = "{:+.3f} ({:+.3f},{:+.3f})".format(self.against.lead, *self.against.interval)
         baseline = f"{self.against.accuracy:.3f} {self.baseline}"
         return items, accuracy, self.chance, baseline, lead, self.overlap
@@ -73,9 +73,15 @@ class Standing:
             )
         start = f"The accuracy of {subject} is {self.accuracy:.3f}"
         if self.part == "all" and self.overlap:
-            return f"{start}, but training had {self.overlap:.0%} of these sentences, so memory may explain it."
+            return (
+                f"{start}, but training had {self.overlap:.0%} of these sentences, so memory may "
+                "explain it."
+            )
         other = f"the best baseline with no model ({self.baseline}, {self.against.accuracy:.3f})"
         if self.against.beaten:
             return f"{start} on unseen items, clearly above {other}."
         side = "clearly below" if self.against.better else "not clearly above"
-        return f"{start} on unseen items, {side} {other}, so it is no evidence that the model holds the grammar."
+        return (
+            f"{start} on unseen items, {side} {other}, so it is no evidence that the model holds "
+            "the grammar."
+        )

@@ -46,10 +46,14 @@ class Predicted(Result):
                 yield f"{place}\tanswer {found.number}\t{found.text}{tie}"
         count, marked = len(self.predictions), _credits(self.predictions)
         if self.accuracy is None:
-            yield f"These are the answers of {self.model} for {count:,} items, with no key to mark them by."
+            yield (
+                f"These are the answers of {self.model} for {count:,} items, with no key to mark "
+                "them by."
+            )
         else:
             yield (
-                f"The accuracy is {self.accuracy:.3f} on the {len(marked):,} problems that have an answer, "
+                f"The accuracy is {self.accuracy:.3f} on the {len(marked):,} problems that have an "
+                "answer, "
                 "which may include some that the probe was trained on."
             )
 

@@ -76,7 +76,10 @@ def _solve(
                     raise records[row].error("the model's scores are not numbers")
                 texts = [problems.sentences[sentence] for sentence in sent[i]]
                 places = [texts.index(spelled(text)) for text in records[row].candidates]
-                choice, right = places.index(outputs["choice"][i]), list(compress(places, records[row].right))
+                choice, right = (
+                    places.index(outputs["choice"][i]),
+                    list(compress(places, records[row].right)),
+                )
                 solutions[row] = Solution(
                     file=problems.file[row],
                     line=int(problems.line[row]),

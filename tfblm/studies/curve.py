@@ -109,7 +109,9 @@ class CurveStudy(Study[CurveResult]):
 
         points = list(self.inherited.points if self.inherited else ())
         for size in self.folds:
-            found = validated(predictions, self.specs_of(f"{size} problems"), self.experiment.is_random)
+            found = validated(
+                predictions, self.specs_of(f"{size} problems"), self.experiment.is_random
+            )
             points.append(CurvePoint(**vars(found), train_size=size))
         points.sort(key=lambda point: point.train_size)
         result = CurveResult(self.experiment.name, tuple(points), folder / "plot.png", run=folder)

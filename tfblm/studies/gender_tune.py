@@ -117,6 +117,7 @@ class GenderSearch(Search[GenderSearchResult]):
     def outcome(self, values: Values, tested: TransferResult) -> dict[str, Any]:
         pair = tested.pairs[_NAME][_NAME]
         return {
-            "best": values, "baselines": tested.baselines[f"{_NAME}:{_NAME}"],
+            "best": values,
+            "baselines": tested.baselines[f"{_NAME}:{_NAME}"],
             "test": GenderScores(*(vars(pair)[f.name] for f in fields(GenderScores))),
         }

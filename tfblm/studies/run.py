@@ -84,9 +84,13 @@ class RunStudy(Study[RunResult]):
     def _require_same_folds(self, earlier: RunResult) -> None:
         """Where releases find other families, its weights would be tested on their own training."""
         tested, lines = earlier.predictions, self.experiment.task.problems.line
-        if tested["line"][tested["set"] == HELD_OUT].tolist() != [line for fold in self.folds for line in lines[fold.test]]:
+        if tested["line"][tested["set"] == HELD_OUT].tolist() != [
+            line for fold in self.folds for line in lines[fold.test]
+        ]:
             fault = f"tfblm {earlier.releases[0]} split these problems in another way"
-            raise InputError(f"{fault}, so nothing can be added; choose another folder", earlier.run)
+            raise InputError(
+                f"{fault}, so nothing can be added; choose another folder", earlier.run
+            )
 
     def adopt(self, earlier: RunResult, evaluator: Evaluator) -> None:
         """Its weights are scored again, and its controls' figures are kept."""

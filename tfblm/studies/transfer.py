@@ -148,7 +148,9 @@ class TransferStudy(GenderStudy[TransferResult]):
             languages=summaries,
             classes=next(iter(self.tasks.values())).classes,
             validation=self.validation(predictions),
-            baselines={f"{s}:{t}": self.baselines(predictions, s, t, t) for s in pairs for t in pairs},
+            baselines={
+                f"{s}:{t}": self.baselines(predictions, s, t, t) for s in pairs for t in pairs
+            },
             run=folder,
         )
 
