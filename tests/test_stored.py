@@ -73,6 +73,7 @@ def result_in(folder):
 def holds(new, old):
     """Whether a JSON value has all that the old one had. It may have more keys."""
     if isinstance(old, dict):
+        old = old | ({"std": None} if len(old.get("runs", ())) == 1 else {})  # It stored 0.
         return all(key in new and holds(new[key], value) for key, value in old.items())
     if isinstance(old, list):
         return len(new) == len(old) and all(map(holds, new, old))
@@ -203,7 +204,9 @@ def test_an_old_search_resumes(repeat, cli, folder):
     result = outcome.json
     assert before.items() < contents(Path(folder, "trials")).items() and len(before) == 2
     assert holds(result["history"][:2], old["history"][:2]) and result["trials"] == 3
-    assert result["fits"] == {"ran": 2, "cached": 2} and result["releases"] == ["0.2.0", RELEASE]
+    # A trial and the winner, which for gender has its spelling baseline.
+    assert result["fits"] == {"ran": 2 + (folder == "gender-search"), "cached": 2}
+    assert result["releases"] == ["0.2.0", RELEASE]
     assert tested() == held_out
     assert MIXED in repeat(folder).out and MIXED in page_of(cli, folder)
 

@@ -25,7 +25,10 @@ def test_strings_and_a_file_give_the_same_array(small_bert):
     vectors = tfblm.embed(["the bal", "the bams"], "list.npy", **options)
     assert vectors.shape == done.shape == (2, 3, 48)
     np.testing.assert_array_equal([np.load("file.npy"), np.load("list.npy")], [vectors] * 2)
-    assert str(done) == f"2 sentences, {done.sentences_per_second:,.0f} a second: file.npy"
+    assert (
+        str(done)
+        == f"Encoded 2 sentences, {done.sentences_per_second:,.0f} a second, into file.npy."
+    )
     assert done.to_frame().sentences.tolist() == [2]
     with pytest.raises(InputError, match=r"^text\[1\]: the sentence .* has 302 tokens"):
         tfblm.embed(["the", "the " * 300], **options)
@@ -54,4 +57,4 @@ def test_the_command_prints_one_line(cli):
     np.savez("v.npz", sentences=TEXTS, vectors=EXPECTED)
     Path("in.txt").write_text("\n".join(TEXTS))
     out = cli("embed", "in.txt", "--out", "o.npy", "--encoder", "v.npz").out
-    assert out.startswith("4 sentences, ") and out.endswith(" a second: o.npy\n")
+    assert out.startswith("Encoded 4 sentences, ") and out.endswith(" a second, into o.npy.\n")

@@ -19,10 +19,10 @@ from tfblm.encoders.protocol import SentenceEncoder, TextError
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """Its address and its workers. The first to begin a control on permuted dimensions dies."""
+    """Its address and its workers. The first to begin the spelling control dies."""
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **local) as cluster:
-        address, fatal = cluster.scheduler_address, ("Control permuted-dimensions", 1, 1)
+        address, fatal = cluster.scheduler_address, ("Control spelling", 1, 1)
         assert address.startswith("tcp://127.0.0.1:")
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(folder := tmp_path_factory.mktemp("workers"))
@@ -37,7 +37,7 @@ def cluster(tmp_path_factory):
 
 
 def test_a_killed_worker_changes_nothing(command, cluster):
-    (address, workers), control = cluster, ("--control", "permuted-dimensions")
+    (address, workers), control = cluster, ("--control", "spelling")
     local = command("run", *control, "--out", "local").json
     result = command("run", *control, "--scheduler", address).json
     assert {worker.exitcode for worker in workers} == {None, -signal.SIGKILL}

@@ -30,12 +30,14 @@ def kept():
 @pytest.mark.parametrize("name", LINES)
 def test_a_stopped_command_ends_as_an_unbroken_one_and_reads_back(command, unbroken, trained, name):
     expected, fits = unbroken(name)
+    # One fit of a gender study is spelling's, which is no Keras model's.
+    trainings = fits + 1 - (name in ("transfer", "layers", "ablation", "gender-tune"))
     trained.clear()
     trained.during[2] = press
     stopped = command(name)
     assert stopped.code == 130 and "Fits kept: 1. To go on, repeat with --out out" in stopped.err
     before, result = kept(), command(name).json
-    assert result["fits"] == {"ran": fits - 1, "cached": 1} and len(trained) == fits + 1
+    assert result["fits"] == {"ran": fits - 1, "cached": 1} and len(trained) == trainings
     assert essence(result) == expected and before.items() <= kept().items()
     assert all(len(list(logs.glob("events.*"))) == 1 for logs in Path("out").rglob("train"))
 
@@ -43,7 +45,7 @@ def test_a_stopped_command_ends_as_an_unbroken_one_and_reads_back(command, unbro
     assert again["fits"] == {"ran": 0, "cached": fits} and essence(again) == expected
     Path("out").rename("moved")
     moved = command(name, "--out", "moved").json
-    assert (moved["run"], moved["fits"]) == ("moved", again["fits"]) and len(trained) == fits + 1
+    assert (moved["run"], moved["fits"]) == ("moved", again["fits"]) and len(trained) == trainings
     assert all(Path(moved[key]).exists() for key in moved.keys() & {"plot", "winner"})
 
 
@@ -150,12 +152,12 @@ def test_a_failed_control_loses_no_other_fit(command, unbroken, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(RandomAnswers, "fit", fail)
-        outcome = command("run", "--control", "permuted-dimensions")
+        outcome = command("run", "--control", "spelling")
     assert outcome.code == 2 and "The control shuffled-labels failed" in outcome.err
     assert "Fits kept: 6" in outcome.err and not Path("out/run.json").exists()
     result = command("run").json
     assert result["fits"] == {"ran": 3, "cached": fits - 3} and essence(result) == expected
-    assert command("run", "--control", "permuted-dimensions").json["fits"]["ran"] == 0
+    assert command("run", "--control", "spelling").json["fits"]["ran"] == 0
 
 
 @pytest.mark.parametrize(

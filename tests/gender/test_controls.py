@@ -43,7 +43,7 @@ def probe(task, table, folds=FOLDS, part=None):
 def controlled(evaluator, *given):
     """The probe's accuracy, and its controls."""
     spec = probe(*given)
-    predictions = evaluator.evaluate([spec, *control_specs(spec.task, spec)])
+    predictions = evaluator.evaluate([spec, *control_specs(spec.task, spec, every=True)])
     found = control_results(spec.task, spec, HELD_OUT, predictions)
     return accuracy(predictions.of("probe", HELD_OUT)), found
 

@@ -178,7 +178,7 @@ def test_gender_tables_1_and_2_share_their_study(treebank):
     first = tfblm.run_pipeline("gender-table-1", inputs, changes=changes | push, out="out")
     second = tfblm.run_pipeline("gender-table-2", inputs, changes=changes, out="out")
     # One fit, as the languages have the same data, then the summary and the push.
-    assert (first.steps.ran, second.steps.ran) == (3, 0)
+    assert (first.steps.ran, second.steps.ran) == (4, 0)
     assert first.studies[0].push.path == Path("saved_models/gender-table-1-transfer/1").resolve()
     assert first.studies[0].push.accuracy == 1
     for result, measure, measured, published in (

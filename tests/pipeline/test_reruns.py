@@ -12,7 +12,7 @@ from tfblm.backend import tensorflow as tf
 from tfblm.encoders.registry import load_encoder
 from tfblm.evaluation.runs import read_run
 from tfblm.io.files import sha256
-from tfblm.io.records import digest
+from tfblm.io.records import digest, to_json
 
 SMALL = """
 inputs.a.path = "problems.csv"
@@ -43,7 +43,7 @@ def test_a_finished_pipeline_runs_no_step_and_prints_its_table(rerun, cli, defin
     result, _ = rerun()
     assert unbroken.steps.cached == 0
     assert result["steps"] == {"ran": 0, "cached": unbroken.steps.ran}
-    assert result["figures"] == [vars(figure) for figure in unbroken.figures]
+    assert result["figures"] == json.loads(to_json(unbroken.figures))
     assert [(f.study, f.on, f.published, f.published_std) for f in unbroken.figures] == [
         ("plain", "own", 0.5, 0.25),
         ("plain", "other", 0.125, None),

@@ -190,7 +190,7 @@ def test_written_files_print_as_their_commands_do(cli):
     assert cli("generate", "--out=a.csv", "--problems=20", "--overwrite").out == f"{generated}\n"
     assert generated.to_frame()[["path", "problems"]].values.tolist() == [["a.csv", 20]]
     listed = tfblm.list_sentences([ROW], out="a.txt")
-    assert str(listed) == "3 sentences: a.txt"
+    assert str(listed) == "Wrote 3 sentences, a line each, to a.txt."
     assert listed.to_frame().to_dict("records") == [{"path": "a.txt", "sentences": 3}]
 
 

@@ -44,6 +44,7 @@ def table(page, name):
 def test_the_page_has_every_part_and_needs_no_other_file(page, studies):
     html = parsed(page)
     assert [heading.text for heading in html("h2")] == [
+        "Beside the baselines",
         *("Accuracy", "Controls", "Errors by kind", "What the probe learned"),
         *("Worst problems", "Settings"),
     ]
@@ -121,7 +122,7 @@ def test_a_report_is_repeatable_and_spares_an_edited_file(studies, cli):
     shares = [float(share) for kind, share in errors.items() if kind != "system"]
     assert sum(shares) == pytest.approx(1 - float(accuracy["accuracy"]))
 
-    edited = Path("out/tables/01-search.tex")
+    edited = Path("out/tables/02-search.tex")
     edited.write_text("mine")
     refused = cli(*command)
     assert (refused.code, edited.read_text()) == (2, "mine") and str(edited) in refused.err

@@ -89,7 +89,7 @@ def projected(board, run):
 
 def test_the_projector(board, studies):
     latents, labels = projected(board, BLM)
-    assert latents.shape == (16, 5) and latents.std(axis=0).all()
+    assert latents.shape == (24, 5) and latents.std(axis=0).all()
     first = read_run(studies / "blm").result.predictions.query("run == 1").to_dict("records")
     assert Counter((row["sentence"], row["error kind"]) for row in labels) == Counter(
         (row["answer_text"], row["kind"]) for row in first

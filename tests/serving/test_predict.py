@@ -45,7 +45,7 @@ def test_choices_count_the_files_own_candidates_and_need_no_truth(blm_export):
 def test_candidates_that_the_encoder_confuses_win_regardless_of_place(blm_export):
     """Each Greek word is one unknown token, so all four candidates have one vector."""
     draw = random.Random(0)
-    lists = [["".join(draw.choices("αβγδε", k=8)) for _ in range(4)] for _ in range(60)]
+    lists = [["the " + "".join(draw.choices("αβγδε", k=8)) for _ in range(4)] for _ in range(60)]
     rows = [problem_rows()[0][:3] + offered for offered in lists + [o[::-1] for o in lists]]
     file = write_problems(Path("greek.csv"), rows, HEADER[:7])
     found = tfblm.predict(blm_export("vae"), file).predictions
@@ -65,7 +65,7 @@ def test_words_are_found_as_in_training_and_others_flagged(cli, work, gender_exp
     assert (third["line"], third["word"], last["known"]) == (5, "daé2", True)
     assert third["label"] == result["classes"][third["choice"]]
     assert [(u["known"], u["choice"], u["label"]) for u in unknown] == [(False, None, None)] * 2
-    assert cli("predict", gender_export, "words.txt").out.endswith("null\tunknown\n")
+    assert cli("predict", gender_export, "words.txt").out.splitlines()[-2] == "null\tunknown"
 
     np.save("two.npy", np.loadtxt(work / "da.vec", usecols=range(1, 13), max_rows=2))
     rows = tfblm.predict(gender_export, "two.npy").predictions
@@ -79,7 +79,8 @@ def test_problems_in_memory_get_their_files_answers(data, blm_export):
     expected = tfblm.predict(model, data).predictions
     for table, name in ((frame, "<DataFrame>"), (frame[HEADER[:7]].to_dict("records"), "<list>")):
         found = tfblm.predict(model, table).predictions
-        assert found == [replace(one, file=Path(name)) for one in expected]
+        unmarked = {"credit": None} if name == "<list>" else {}
+        assert found == [replace(one, file=Path(name), **unmarked) for one in expected]
     frame.loc[1, "Sent_1"] = "a " * 300
     with pytest.raises(tfblm.InputError, match=r"^<DataFrame>, row 1 \(line 3\): "):
         tfblm.predict(model, frame)
@@ -107,11 +108,11 @@ def test_predictions_print_a_line_each_and_become_a_row_each(data, blm_export, g
     solved = tfblm.predict(blm_export("vae"), data)
     first, frame = solved.predictions[0], solved.to_frame()
     assert str(solved).splitlines()[0] == f"problems.csv:2\tanswer {first.choice + 1}\t{first.text}"
-    assert list(frame) == ["file", "line", "choice", "text", "tied", "score"]
+    assert list(frame) == ["file", "line", "choice", "text", "tied", "number", "credit", "score"]
     assert frame.score.tolist() == [max(one.scores) for one in solved.predictions]
     words = tfblm.predict(gender_export, ["hus", "null"])
     hus, frame = words.predictions[0], words.to_frame()
-    assert str(words) == f"hus\t{hus.label}\t{max(hus.scores):.3f}\nnull\tunknown"
+    assert str(words).startswith(f"hus\t{hus.label}\t{max(hus.scores):.3f}\nnull\tunknown\n")
     assert frame.known.tolist() == frame.score.notna().tolist() == [True, False]
 
 

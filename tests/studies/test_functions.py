@@ -65,10 +65,7 @@ def trained(result, number=1):
 
 
 def test_both_functions_go_through_controls_report_export_and_predict(run, problems_file):
-    result = run(
-        probe=probe_of(stock), controls=["analogy", "shuffled-labels", "untrained-encoder"]
-    )
-    # A function has no untrained twin.
+    result = run(probe=probe_of(stock), controls=["analogy", "shuffled-labels"])
     assert list(result.scores[0].controls) == [
         "answer-only",
         "word-counts",

@@ -97,8 +97,7 @@ def test_word_vectors_in_memory_score_and_export_as_their_file():
         tfblm.export(result)
     with pytest.raises(tfblm.InputError, match="differ"):
         tfblm.export(result, vectors=VECTORS | {"n1": np.ones(12)})
-    with pytest.raises(tfblm.InputError, match="no controls"):
-        _ = result.control_predictions
+    assert set(result.control_predictions.control) == {"spelling"}
 
 
 def test_layers_of_a_function_with_controls_and_awkward_lemmas():

@@ -62,7 +62,7 @@ def unbeaten(result):
 def test_a_probe_that_learns_the_rule_beats_the_controls(tmp_path):
     result = study(tmp_path, Toy(), step=1, marked=False)
     assert result.scores[0].accuracy > 0.95
-    assert unbeaten(result) <= {"spelling"} and set(result.not_applied) == {"permuted-dimensions"}
+    assert not unbeaten(result) and set(result.not_applied) == {"permuted-dimensions"}
     # Had it learned from the true labels, it would be as near 1 as the probe. Chance is 0.25.
     assert result.scores[0].controls["shuffled-labels"].accuracy < 0.4
 
@@ -78,14 +78,13 @@ def test_arithmetic_and_spelling_are_caught(tmp_path):
         "word-counts",
         "analogy",
         "untrained-encoder",
-        "spelling",
     }
 
 
 def test_an_answer_that_gives_itself_away_is_caught(tmp_path):
     result = study(tmp_path, Toy(), step=1, marked=True)
     assert result.scores[0].controls["context-withheld"].accuracy > 0.95
-    assert "context-withheld" in unbeaten(result)
+    assert {"context-withheld", "spelling"} <= unbeaten(result)
 
 
 def first_dimensions_only(design):

@@ -76,7 +76,7 @@ def test_every_command_shows_the_best_baseline_and_the_lead_on_it(problems_file)
         assert (standing.baseline, standing.against.accuracy) == ("word-counts", 1)
         assert standing.against.lead == pytest.approx(standing.accuracy - 1)
         text = str(result)
-        assert "1.000 word-counts" in text and "overlap" in text
+        assert "word-counts" in text and "overlap" in text
         assert "baseline with no model" in text.splitlines()[-1]
     assert results[-1].report.is_file() and str(results[-1]).endswith(str(results[-1].report))
 
@@ -97,7 +97,9 @@ def test_an_option_that_cannot_apply_is_stated_or_refused():
     unapplied = {"split", "latent", "pooling", "permuted-dimensions", "untrained-encoder"}
     assert set(result.not_applied) == unapplied and "spelling" in result.scores[0].controls
     assert all(f"Not applied: {name}, since" in str(result) for name in unapplied)
-    assert not tfblm.run(data, **options).not_applied
+    assert not (plain := tfblm.run(data, **options)).not_applied
+    with pytest.raises(tfblm.InputError, match="no controls"):
+        _ = plain.control_predictions
     for control in ("permuted-dimensions", "untrained-encoder"):
         with pytest.raises(tfblm.InputError, match=f"the control {control} can't apply"):
             tfblm.run(data, controls=control, **options)

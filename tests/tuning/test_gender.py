@@ -28,7 +28,7 @@ def test_the_size_that_can_learn_wins_and_is_tested_on_unseen_nouns(cli):
     assert result["trials"] == 2 and result["best"]["hidden"] == 32
     assert result["history"][0]["score"] > 0.3 > 0.1 > result["score"]
     assert result["test"]["accuracy"] > 0.95 and result["test"]["nouns"] == 40
-    assert "Accuracy on 40 held-out nouns" in cli(*command).out
+    assert "The accuracy of the winner is" in cli(*command).out
 
     hypermodel = tfblm.GenderHyperModel("n.csv", "v.vec")
     task, folds = hypermodel.search.nouns.task, hypermodel.search.nouns.folds

@@ -68,13 +68,13 @@ class TorchTransformer(SentenceEncoder):
         limits = tokenizer.model_max_length, getattr(self._config, "max_position_embeddings", 0)
         limit = min(limit for limit in limits if limit > 0)
         ids = tokenizer(list(sentences), truncation=False, verbose=False)["input_ids"]
+        require_readable(tokenizer, sentences, ids)
         # Batches of one length need no padding, for which many of these models have no token.
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
             if not 0 < len(tokens) <= limit:
                 problem = f"has {len(tokens)} tokens, and the model takes 1 to {limit}"
                 raise TextError(sentences[row], problem)
-            require_readable(tokenizer, sentences[row], tokens)
             by_length[len(tokens)].append(row)
 
         def batches() -> Iterator[Batch]:

@@ -59,6 +59,7 @@ class Transformer(SentenceEncoder, WordEncoder):
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
         """CLS is position 0, not the pooler. The mean takes in the special tokens too."""
         ids = [row for part in self._tokenize(sentences) for row in part["input_ids"]]
+        require_readable(self.checkpoint.tokenizer, sentences, ids)
         layers = tuple(sorted({view.layer for view in views}))
         first_only = reads_only_first(views)
 
@@ -85,6 +86,8 @@ class Transformer(SentenceEncoder, WordEncoder):
                 for position in members[len(ids)]:
                     pieces[position] = _pieces(words[position], offsets)
                 ids.append(row)
+        # A treebank has the odd foreign sentence, so only a whole script is refused.
+        require_readable(self.checkpoint.tokenizer, list(by_text), ids, (len(ids) + 1) // 2)
         for rows, starts, states in self._run(ids, tuple(range(self.depth + 1)), False):
             layers = np.stack(list(states.values()), axis=1)
             found = [(p, start) for r, start in zip(rows, starts, strict=True) for p in members[r]]
@@ -111,7 +114,6 @@ class Transformer(SentenceEncoder, WordEncoder):
             for text, row in zip(chunk, part["input_ids"], strict=True):
                 if len(row) > limit:
                     raise TextError(text, f"has {len(row)} tokens, and the model takes {limit}")
-                require_readable(tokenizer, text, row)
             yield part
 
     def _run(
