@@ -9,7 +9,7 @@ TABLE = """\
 prefix,np-s,np-p,pp1-s,pp1-p,pp2-s,pp2-p,roc,vp-s,vp-p
 Anne dit que,Le vase,Les vases,avec la fleur,avec les fleurs,du jardin,des jardins,dont Anne parle,fuit,fuient
 Léa sait que,Un écran,Des écrans,de l’ atelier,des ateliers,du port,des ports,que Léa voit,est usé,sont usés
-"""
+"""  # noqa: E501
 
 
 class Row(dict):

@@ -62,7 +62,8 @@ def unbeaten(result):
 def test_a_probe_that_learns_the_rule_beats_the_controls(tmp_path):
     result = study(tmp_path, Toy(), step=1, marked=False)
     assert result.scores[0].accuracy > 0.95
-    assert not unbeaten(result) and set(result.not_applied) == {"permuted-dimensions"}
+    # The toy sentences spell their class out, so their letters are enough.
+    assert unbeaten(result) == {"spelling"} and set(result.not_applied) == {"permuted-dimensions"}
     # Had it learned from the true labels, it would be as near 1 as the probe. Chance is 0.25.
     assert result.scores[0].controls["shuffled-labels"].accuracy < 0.4
 

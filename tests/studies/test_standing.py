@@ -97,7 +97,8 @@ def test_an_option_that_cannot_apply_is_stated_or_refused():
     unapplied = {"split", "latent", "pooling", "permuted-dimensions", "untrained-encoder"}
     assert set(result.not_applied) == unapplied and "spelling" in result.scores[0].controls
     assert all(f"Not applied: {name}, since" in str(result) for name in unapplied)
-    assert not (plain := tfblm.run(data, **options)).not_applied
+    plain = tfblm.run(data, **options)
+    assert not plain.not_applied
     with pytest.raises(tfblm.InputError, match="no controls"):
         _ = plain.control_predictions
     for control in ("permuted-dimensions", "untrained-encoder"):
@@ -112,6 +113,12 @@ def test_text_that_the_encoder_cannot_read_is_refused(cli, small_bert):
     assert tfblm.embed(["the bal of the ሰው ."], encoder=small_bert).shape == (1, 48)
     with pytest.raises(tfblm.InputError, match="can't read"):
         tfblm.embed(["ሰው , ቤት . . ."], encoder=small_bert)
+
+
+def test_nouns_in_a_script_that_the_encoder_lacks_are_refused(small_bert):
+    nouns = [{"lemma": "ሰ" * (n + 1), "gender": "mf"[n % 2]} for n in range(30)]
+    with pytest.raises(tfblm.InputError, match="can't read"):
+        tfblm.gender_layers(nouns, small_bert, input="lemma")
 
 
 @pytest.mark.parametrize("uncased", [True, False])

@@ -86,8 +86,11 @@ class Transformer(SentenceEncoder, WordEncoder):
                 for position in members[len(ids)]:
                     pieces[position] = _pieces(words[position], offsets)
                 ids.append(row)
-        # A treebank has the odd foreign sentence, so only a whole script is refused.
-        require_readable(self.checkpoint.tokenizer, list(by_text), ids, (len(ids) + 1) // 2)
+        # A treebank has the odd foreign word, so only a whole script is refused.
+        own = [(p, row) for row, positions in zip(ids, members, strict=True) for p in positions]
+        spelled = [[row[i] for i in pieces[p]] for p, row in own]
+        texts = [words[p].text for p, _ in own]
+        require_readable(self.checkpoint.tokenizer, texts, spelled, (len(own) + 1) // 2)
         for rows, starts, states in self._run(ids, tuple(range(self.depth + 1)), False):
             layers = np.stack(list(states.values()), axis=1)
             found = [(p, start) for r, start in zip(rows, starts, strict=True) for p in members[r]]

@@ -151,7 +151,8 @@ class RunResult(StudyResult):
         yield from self.summary()
         for score in self.scores:
             if own := score.unseen if score.unseen_problems is not None else score:
-                title = f"{score.name}{', unseen part' * (own is not score)}: accuracy{own.heading} {own.text}"
+                part = score.name + ", unseen part" * (own is not score)
+                title = f"{part}: accuracy{own.heading} {own.text}"
                 rows = [(name, *other.cells()) for name, other in own.controls.items()]
                 yield Display(["control", "accuracy", "lead", "95% interval", ""], rows, title)
                 yield Display(["error", "share"], own.errors.items())
