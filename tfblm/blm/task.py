@@ -21,7 +21,7 @@ from tfblm.io.records import digest
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_BUILT_IN_PROBLEMS = 600
+_BUILT_IN_PROBLEMS = 500
 """Nearly every sentence of type III is new, so more would take minutes to encode."""
 
 
