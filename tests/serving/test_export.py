@@ -26,7 +26,7 @@ from tfblm.results.search import GenderSearchResult
 from tfblm.serving.archive import Archive
 from tfblm.serving.blm_graph import choose
 from tfblm.serving.models import Local
-from tfblm.serving.sentence_graph import SentenceVectors
+from tfblm.serving.sentence_graph import SentenceGraph
 
 # Dies with the graph and the weights written, before the rest.
 KILLED = """
@@ -118,7 +118,7 @@ def test_a_tie_goes_to_the_same_vector_in_any_order():
 def test_several_views_are_joined_as_in_training(small_bert):
     texts = ["l’e\u0301te\u0301 of the bal", "the", "l'été of the bal"]
     views = [View(1, "wave1"), View(0, "mean"), View(2, "cls"), View(1, "cls")]
-    vectors = SentenceVectors(Archive(), Checkpoint(small_bert), views)(tf.constant(texts))
+    vectors = SentenceGraph(Archive(), Checkpoint(small_bert), views)(tf.constant(texts))
     expected = embed_sentences(Transformer(small_bert), texts, views)
     np.testing.assert_allclose(vectors, expected.reshape(3, -1), atol=1e-4)
 

@@ -78,6 +78,8 @@ def test_every_command_shows_the_best_baseline_and_the_lead_on_it(problems_file)
         text = str(result)
         assert "word-counts" in text and "overlap" in text
         assert "baseline with no model" in text.splitlines()[-1]
+    (compared,) = tfblm.compare(results[0], results[0]).differences
+    assert compared.standings == (results[0].scores[0].standing,) * 2
     assert results[-1].report.is_file() and str(results[-1]).endswith(str(results[-1].report))
 
 

@@ -10,7 +10,7 @@ from tfblm.evaluation import scores
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.spec import HELD_OUT, Part, Spec
 from tfblm.evaluation.vectors import FixedVectors
-from tfblm.gender.scorer import Spelling
+from tfblm.gender.scorer import SpellingClassifier
 from tfblm.gender.scores import gender_scores
 from tfblm.gender.task import GenderTask
 from tfblm.results.gender import Baseline, DescriptionLength, GenderControls
@@ -30,7 +30,7 @@ def control_specs(task: GenderTask, probe: Spec, every: bool) -> Iterator[Spec]:
         part = Part(spec.task, spec.vectors, rows or [fold.test for fold in probe.folds])
         return replace(spec, system=f"{probe.system}: {name}", parts={HELD_OUT: part})
 
-    yield control(SPELLING, scorer=Spelling(), vectors=_NO_VECTORS)
+    yield control(SPELLING, scorer=SpellingClassifier(), vectors=_NO_VECTORS)
     if not every:
         return
     yield control(SHUFFLED, task=_shuffled(task, probe.seed))

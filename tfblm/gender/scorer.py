@@ -25,7 +25,7 @@ validation nouns are all right would grow surer of them for ever, and never stop
 _ROOM = 2**15
 """A table's rows are rounded up to this, so that every language runs on one compiled graph."""
 
-Nouns = Dataset[GenderTask]
+NounData = Dataset[GenderTask]
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class GenderClassifier(Scorer[GenderTask]):
         return gender_classifier(folds, width, self.hidden or 2 * width, classes, LOSS_FLOOR)
 
     def fit(
-        self, data: Nouns, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
+        self, data: NounData, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
     ) -> Fitted[GenderTask]:
         from tfblm.training.trainer import Schedule, shared_trainer  # isort: skip
         from tfblm.probes.gender_classifier import member_model
@@ -68,7 +68,7 @@ class GenderClassifier(Scorer[GenderTask]):
             preset={"scaling": _scaling(table[:count], task.weights, folds)},
         )
 
-        def score(data: Nouns, rows: Rows) -> list[np.ndarray]:
+        def score(data: NounData, rows: Rows) -> list[np.ndarray]:
             vectors = table if data.task is task else unit(data.table).astype("float32")
             outputs = trainer.predict(self._examples(data.task, rows), vectors)["log_probabilities"]
             return [outputs[: len(own), fold] for fold, own in enumerate(rows)]
@@ -114,11 +114,11 @@ def _scaling(vectors: np.ndarray, weights: np.ndarray, folds: Sequence[Fold]) ->
 
 
 @dataclass(frozen=True)
-class Spelling(Scorer[GenderTask]):
+class SpellingClassifier(Scorer[GenderTask]):
     """Logistic regression on the words' runs of 1 to 5 letters, with both ends marked."""
 
     def fit(
-        self, data: Nouns, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
+        self, data: NounData, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
     ) -> Fitted[GenderTask]:
         from sklearn.dummy import DummyClassifier
         from sklearn.feature_extraction.text import CountVectorizer
@@ -134,7 +134,7 @@ class Spelling(Scorer[GenderTask]):
             model = LogisticRegression(max_iter=1000) if varied else DummyClassifier()
             models.append(model.fit(features[rows], task.labels[rows], task.weights[rows]))
 
-        def score(data: Nouns, rows: Rows) -> list[np.ndarray]:
+        def score(data: NounData, rows: Rows) -> list[np.ndarray]:
             # A gender that a fold never trains on gets next to no probability.
             found = [np.full((len(own), len(task.classes)), 1e-9) for own in rows]
             for shares, model, own in zip(found, models, rows, strict=True):

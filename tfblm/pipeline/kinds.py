@@ -15,7 +15,7 @@ from tfblm.studies.layers import LayersOptions, LayersStudy
 from tfblm.studies.run import RunStudy
 from tfblm.studies.transfer import TransferOptions, TransferStudy
 
-Table = Mapping[str, Any]
+Keys = Mapping[str, Any]
 
 _DEEPEST_LAYER = 99
 
@@ -31,8 +31,8 @@ class Kind:
     study: Callable[[Any], Resumable[Any]]
     options: type[StudyOptions]
     measures: tuple[str, ...]
-    tested: Callable[[Table], list[str]]
-    exportable: Callable[[Table], list[str]] | None = None
+    tested: Callable[[Keys], list[str]]
+    exportable: Callable[[Keys], list[str]] | None = None
     renamed: dict[str, str] = field(default_factory=dict)
 
     @property

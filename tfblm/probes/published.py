@@ -16,7 +16,7 @@ from tfblm.probes.sampling import Sampling
 from tfblm.probes.stacks import Grids, Strips
 from tfblm.probes.weights import dense
 
-Tensors = dict[str, Any]
+NamedTensors = dict[str, Any]
 
 
 def ffnn(design: Design) -> keras.Model:
@@ -56,12 +56,12 @@ def vae(design: Design, grids: bool, dual: bool) -> keras.Model:
     return keras.Model(inputs, outputs)
 
 
-def problem_inputs(sentences: int, width: int) -> Tensors:
+def problem_inputs(sentences: int, width: int) -> NamedTensors:
     shapes = {"context": (sentences, width), "candidates": (None, width), "truth": (None,)}
     return {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
 
 
-def _judged(answer: Any, inputs: Tensors, design: Design) -> Tensors:
+def _judged(answer: Any, inputs: NamedTensors, design: Design) -> NamedTensors:
     """Both losses predict by cosine, but the authors' code trains on the dot product."""
     as_run = design.loss == "authors"
     scores = Similarity(cosine=True)(answer, inputs["candidates"])

@@ -14,7 +14,7 @@ from tfblm.results.base import (
     mixed_releases,
     scalars,
 )
-from tfblm.results.standing import UNCLEAR, PairedScore, Standing
+from tfblm.results.standing import HEADER, UNCLEAR, PairedScore, Standing
 
 _RULES = {"answer-only": "picking from the answers alone", "word-counts": "counting words"}
 ONE_RUN = "With one run there is no std, and intervals don't cover seeds."
@@ -176,7 +176,8 @@ class RunResult(StudyResult):
 class ComparedSet:
     """The first run's `accuracy` on a test set, and the `second` run's beside it.
 
-    `runs` counts each one's runs that tested these problems.
+    `runs` counts each one's runs that tested these problems. `standings` has each one's own score on
+    the set, beside its best baseline.
     """
 
     name: str
@@ -184,6 +185,7 @@ class ComparedSet:
     accuracy: float
     second: PairedScore
     runs: tuple[int, ...] = ()
+    standings: tuple[Standing, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -210,6 +212,12 @@ class Comparison(Result):
                 verdict = " beats ".join((self.first, self.second)[::order])
             sets.setdefault(verdict, []).append(one.name)
             rows.append((one.name, one.problems, one.accuracy, *one.second.cells()[:-1], verdict))
+        beside = [
+            (name, one.name, *standing.cells())
+            for one in self.differences
+            for name, standing in zip((self.first, self.second), one.standings, strict=False)
+        ]
+        yield Display(["run", "test set", *HEADER], beside)
         names = (self.first, self.second, f"lead of {self.first}")
         yield Display(["test set", "problems", *names, "95% interval", "verdict"], rows)
         yield from mixed_releases(self.releases)
@@ -286,7 +294,7 @@ class SweepResult(StudyResult):
     plot: Path
     comparisons: tuple[CellComparison, ...] = ()
 
-    def rivals(self) -> Iterator[str]:
+    def near_the_best(self) -> Iterator[str]:
         """A sentence on the cells that validation can't tell from the best, if any were tested."""
         best = self.best.name
         pairs = [
@@ -308,7 +316,7 @@ class SweepResult(StudyResult):
         yield from self.summary()
         yield from best.warnings()
         yield f"Best on validation: {best.name}."
-        yield from self.rivals()
+        yield from self.near_the_best()
         yield "Picking the best cell by its test score is selection, and overstates that score."
         if clean := [score.name for score in best.scores if score.unseen_problems is None]:
             yield "With each run's cell picked on its own validation part:"

@@ -10,7 +10,7 @@ from tfblm.evaluation.scores import TIE
 from tfblm.probes.registry import Probe
 from tfblm.serving.archive import Archive, Tensors, load_probe
 from tfblm.serving.manifest import SENTENCES, VECTORS, Manifest
-from tfblm.serving.sentence_graph import SentenceVectors
+from tfblm.serving.sentence_graph import SentenceGraph
 
 
 def blm_archive(
@@ -42,7 +42,7 @@ def blm_archive(
         VECTORS, solve, "float32", context=(None, length, width), candidates=(None, None, width)
     )
     if checkpoint and manifest.encoder:
-        encode = SentenceVectors(archive, checkpoint, manifest.encoder.views)
+        encode = SentenceGraph(archive, checkpoint, manifest.encoder.views)
 
         def read(context: Any, candidates: Any) -> Tensors:
             vectors = encode(tf.concat([tf.reshape(x, [-1]) for x in (context, candidates)], 0))

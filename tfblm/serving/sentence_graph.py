@@ -12,7 +12,7 @@ from tfblm.serving.text_graph import Normaliser
 from tfblm.serving.word_pieces import WordPieces
 
 
-class SentenceVectors:
+class SentenceGraph:
     """(sentences,) to (sentences, views * width). Layers above the highest view are left out."""
 
     def __init__(self, archive: Archive, checkpoint: Checkpoint, views: Sequence[View]) -> None:

@@ -11,7 +11,7 @@ from tfblm.evaluation.scores import between_interval
 from tfblm.io.files import PathLike
 from tfblm.io.options import checks_arguments
 from tfblm.io.tables import read_table
-from tfblm.results.blm import ComparedSet, Comparison
+from tfblm.results.blm import ComparedSet, Comparison, RunResult
 from tfblm.results.standing import PairedScore
 
 _COLUMNS = ("set", "problem", "group", "run", "credit")
@@ -33,7 +33,8 @@ def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
         >>> tfblm.compare("runs/rule", "runs/dual-vae").to_frame()[["set", "lead"]]
     """
     require_at_least(0, seed=seed)
-    (ours, releases), (theirs, others) = _read(first), _read(second)
+    (ours, one), (theirs, two) = _read(first), _read(second)
+    standings = [{score.name: score.standing for score in own.scores} for own in (one, two)]
     differences = []
     for name, problems in ours.items():
         if shared := [key for key in problems if key in theirs[name]]:
@@ -43,11 +44,12 @@ def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
             a, b = (float(np.nanmean(side, axis=0).mean()) for side in sides)
             other = PairedScore(b, a - b, (low, high), low > 0)
             runs = tuple(int(np.isfinite(side).any(axis=1).sum()) for side in sides)
-            differences.append(ComparedSet(name, len(shared), a, other, runs))
+            beside = tuple(own[name] for own in standings if name in own)
+            differences.append(ComparedSet(name, len(shared), a, other, runs, beside))
     if not differences:
         raise InputError("the runs tested no problem in common; give both the same data and seed")
     names = (str(getattr(run, "run", run)) for run in (first, second))
-    return Comparison(tuple(differences), tuple(dict.fromkeys(releases + others)), *names)
+    return Comparison(tuple(differences), tuple(dict.fromkeys(one.releases + two.releases)), *names)
 
 
 def _credits(tested: dict[str, list[tuple[str, str, float]]], shared: list[str]) -> np.ndarray:
@@ -63,7 +65,7 @@ def _credits(tested: dict[str, list[tuple[str, str, float]]], shared: list[str])
     return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
-def _read(run: PathLike) -> tuple[_Tested, tuple[str, ...]]:
+def _read(run: PathLike) -> tuple[_Tested, RunResult]:
     folder = Path(run)
     if (record := read_run(folder)).study != "blm":
         raise InputError("not a run of `tfblm run`", folder)
@@ -78,4 +80,4 @@ def _read(run: PathLike) -> tuple[_Tested, tuple[str, ...]]:
             tested[name][problem].append((group, turn, float(credit)))
         except ValueError:
             raise InputError(f"the credit {credit!r} is not a number", path, line) from None
-    return tested, record.result.releases
+    return tested, record.result

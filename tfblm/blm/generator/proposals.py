@@ -20,7 +20,7 @@ PER_NOUN = 4
 _LAST_WORD = re.compile(r"[\w-]+$")
 _GAP = "\0"
 
-Scorer = Callable[[Sequence[tuple[str, str]], Sequence[str]], np.ndarray]
+GapScorer = Callable[[Sequence[tuple[str, str]], Sequence[str]], np.ndarray]
 """(text before, text after) each gap, and words -> (gaps, words) scores; -inf for no score."""
 Forms = tuple[str, str]
 """A noun's singular and plural."""
@@ -40,7 +40,7 @@ def propose_variants(
     nouns: Sequence[Sequence[str]],
     templates: Sequence[str],
     spelling: Spelling,
-    score: Scorer,
+    score: GapScorer,
 ) -> list[Family]:
     """`families`, with the best nouns of `known` for each of their own as variants."""
     bank: dict[str, dict[Forms, None]] = defaultdict(dict)
