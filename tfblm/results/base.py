@@ -32,7 +32,13 @@ class Display:
         from rich.console import Console
         from rich.table import Column, Table
 
-        columns = [Column(name, overflow="fold") for name in self.header]
+        rows = list(self.cells())
+        # In a narrow terminal, cells break between their words, unless one is as long as a path.
+        words = (" ".join(own).split() for own in zip(self.header, *rows, strict=True))
+        least = (min(max(map(len, own), default=0), 12) for own in words)
+        columns = [
+            Column(n, overflow="fold", min_width=w) for n, w in zip(self.header, least, strict=True)
+        ]
         table = Table(
             *columns,
             box=box.SIMPLE_HEAD,
@@ -40,7 +46,7 @@ class Display:
             title=self.title,
             title_justify="left",
         )
-        for row in self.cells():
+        for row in rows:
             table.add_row(*row)
         out = io.StringIO()
         width = get_terminal_size((120, 0)).columns

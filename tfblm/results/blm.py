@@ -176,8 +176,8 @@ class RunResult(StudyResult):
 class ComparedSet:
     """The first run's `accuracy` on a test set, and the `second` run's beside it.
 
-    `runs` counts each one's runs that tested these problems. `standings` has each one's own score on
-    the set, beside its best baseline.
+    `runs` counts each one's runs that tested these problems. `standings` has each one's own score
+    on the set, beside its best baseline.
     """
 
     name: str

@@ -59,8 +59,8 @@ class Standing:
         items = f"{self.items:,}" + " unseen" * (self.part == "unseen")
         if not (self.interval and self.against):
             return items, "none", self.chance, "", "", self.overlap
-        accuracy = f"{self.accuracy:.3f} " + "({:.3f}-{:.3f})".format(*self.interval)
-        lead = "{:+.3f} ({:+.3f},{:+.3f})".format(self.against.lead, *self.against.interval)
+        accuracy = f"{self.accuracy:.3f} " + "({:.3f} to {:.3f})".format(*self.interval)
+        lead = "{:+.3f} ({:+.3f} to {:+.3f})".format(self.against.lead, *self.against.interval)
         baseline = f"{self.against.accuracy:.3f} {self.baseline}"
         return items, accuracy, self.chance, baseline, lead, self.overlap
 
