@@ -35,7 +35,7 @@ class Display:
         rows = list(self.cells())
         # In a narrow terminal, cells break between their words, unless one is as long as a path.
         words = (" ".join(own).split() for own in zip(self.header, *rows, strict=True))
-        least = (min(max(map(len, own), default=0), 12) for own in words)
+        least = [min(max(map(len, own), default=0), 12) for own in words]
         columns = [
             Column(n, overflow="fold", min_width=w) for n, w in zip(self.header, least, strict=True)
         ]
@@ -49,11 +49,12 @@ class Display:
         for row in rows:
             table.add_row(*row)
         out = io.StringIO()
-        width = get_terminal_size((120, 0)).columns
+        # Rather than lose a column, a table may be wider than the terminal.
+        width = max(get_terminal_size((120, 0)).columns, sum(least) + 3 * len(least) + 1)
         console = Console(
             file=out, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
         )
-        console.print(table)
+        console.print(table, crop=False)
         return "\n".join(line.rstrip() for line in out.getvalue().splitlines())
 
     def html(self) -> str:
