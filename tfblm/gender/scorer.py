@@ -123,6 +123,7 @@ class SpellingClassifier(Scorer[GenderTask]):
         from sklearn.dummy import DummyClassifier
         from sklearn.feature_extraction.text import CountVectorizer
         from sklearn.linear_model import LogisticRegression
+        from threadpoolctl import threadpool_limits
 
         task, grams = (
             data.task,
@@ -132,7 +133,9 @@ class SpellingClassifier(Scorer[GenderTask]):
         for rows in (fold.train for fold in folds):
             varied = len(np.unique(task.labels[rows])) > 1
             model = LogisticRegression(max_iter=1000) if varied else DummyClassifier()
-            models.append(model.fit(features[rows], task.labels[rows], task.weights[rows]))
+            # On vectors this short, BLAS threads spend their time waiting for each other.
+            with threadpool_limits(1, "blas"):
+                models.append(model.fit(features[rows], task.labels[rows], task.weights[rows]))
 
         def score(data: NounData, rows: Rows) -> list[np.ndarray]:
             # A gender that a fold never trains on gets next to no probability.
