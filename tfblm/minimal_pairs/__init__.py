@@ -1,0 +1,1 @@
+"""Minimal pairs: whether a language model prefers the grammatical sentence."""
