@@ -17,8 +17,13 @@ from .studies.curve import curve as curve
 from .studies.gender_tune import gender_tune as gender_tune
 from .studies.hypermodels import BlmHyperModel as BlmHyperModel
 from .studies.hypermodels import GenderHyperModel as GenderHyperModel
+from .studies.intervene import intervene as intervene
 from .studies.layers import gender_layers as gender_layers
+from .studies.pairs import pairs as pairs
+from .studies.probe import probe as probe
+from .studies.profile import profile as profile
 from .studies.run import run as run
+from .studies.surprisal import surprisal as surprisal
 from .studies.sweep import sweep as sweep
 from .studies.transfer import gender_transfer as gender_transfer
 from .studies.tune import tune as tune

@@ -14,6 +14,8 @@ from tfblm.errors import InputError
 Batch = tuple[np.ndarray, np.ndarray]
 """Positions in the input, (n,), and the float32 vectors for them, (n, views or layers, width)."""
 
+SUBWORDS = ("first", "last", "mean")
+
 
 class TextError(InputError):
     """A text that the encoder can't take. The caller can add where `text` came from."""
@@ -33,13 +35,17 @@ class View:
 
 @dataclass(frozen=True)
 class Word:
-    """A word in its sentence: both `tokens[position]` and `text[start:end]`. All is normalised."""
+    """A word in its sentence: both `tokens[position]` and `text[start:end]`. All is normalised.
+
+    Where an encoder cuts the word up, `subword` says which piece stands for it: one of `SUBWORDS`.
+    """
 
     tokens: tuple[str, ...]
     position: int
     text: str
     start: int
     end: int
+    subword: str = "mean"
 
     @property
     def form(self) -> str:
@@ -100,6 +106,10 @@ class Encoder:
 
     def check(self, sentences: Sequence[str]) -> None:
         """A chance to raise `TextError` for any of the sentences, before the first is encoded."""
+
+    def unreadable(self, words: Sequence[Word]) -> list[str | None]:
+        """For each word, why it can't have a vector, such as "no token". None means that it can."""
+        return [None] * len(words)
 
     def unload(self) -> None:
         """Give up the weights' memory, until they are needed again."""

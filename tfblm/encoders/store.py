@@ -224,7 +224,8 @@ def _cut(
 
 def _key(item: str | Word) -> bytes:
     if isinstance(item, Word):
-        item = "\n".join(map(str, (item.position, item.start, item.end, item.text, *item.tokens)))
+        place = item.position if item.subword == "mean" else f"{item.subword} {item.position}"
+        item = "\n".join(map(str, (place, item.start, item.end, item.text, *item.tokens)))
     return _digest(item)
 
 

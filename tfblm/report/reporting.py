@@ -2,16 +2,17 @@
 
 import filecmp
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from tfblm.errors import InputError
 from tfblm.evaluation.runs import RunRecord, read_run
 from tfblm.io.files import PathLike
 from tfblm.io.options import checks_arguments
 from tfblm.io.writing import refuse_outside_links, writing_to
-from tfblm.report import blm, curves, gender, pipelines, searches
+from tfblm.report import pipelines, searches
 from tfblm.report.page import PAGE, write_page
 from tfblm.report.sections import Section, Table, flat
 from tfblm.results.base import Block, Result, old_intervals
@@ -72,7 +73,7 @@ def _within(run: Path, name: str) -> Path:
 
 def _sections(run: Path) -> Iterator[Section]:
     record = read_run(run)
-    return _STUDIES[record.study][1](record, run)
+    return resolve_name(f"tfblm.report.{_STUDIES[record.study][1]}")(record, run)
 
 
 def _search(record: RunRecord, run: Path) -> Iterator[Section]:
@@ -109,14 +110,19 @@ def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
     yield Section("Settings", table=Table(["setting", "value"], rows), folded=True)
 
 
-_STUDIES: dict[str, tuple[str, Callable[[RunRecord, Path], Iterator[Section]]]] = {
-    "blm": ("Blackbird Language Matrices", blm.blm_sections),
-    "blm-sweep": ("Sweep over layers", curves.curve_sections),
-    "blm-curve": ("Learning curve", curves.curve_sections),
-    "gender-transfer": ("Gender across languages", gender.transfer_sections),
-    "gender-layers": ("Gender by layer", gender.layers_sections),
-    "gender-ablation": ("Gender without articles or endings", gender.ablation_sections),
-    "tune": ("Search", _search),
-    "gender-tune": ("Search for a gender classifier", _search),
-    "pipeline": ("Pipeline", _pipeline),
+_STUDIES = {
+    "blm": ("Blackbird Language Matrices", "blm:blm_sections"),
+    "blm-sweep": ("Sweep over layers", "curves:curve_sections"),
+    "blm-curve": ("Learning curve", "curves:curve_sections"),
+    "gender-transfer": ("Gender across languages", "gender:transfer_sections"),
+    "gender-layers": ("Gender by layer", "gender:layers_sections"),
+    "gender-ablation": ("Gender without articles or endings", "gender:ablation_sections"),
+    "probe": ("Probe by layer", "probe:probe_sections"),
+    "pairs": ("Minimal pairs", "pairs:pairs_sections"),
+    "intervene": ("Interventions", "intervene:intervene_sections"),
+    "profile": ("Grammatical profile", "profile:profile_sections"),
+    "tune": ("Search", "reporting:_search"),
+    "gender-tune": ("Search for a gender classifier", "reporting:_search"),
+    "pipeline": ("Pipeline", "reporting:_pipeline"),
 }
+"""Each kind of study's title, and the function in this package that gives its sections."""

@@ -1,0 +1,1 @@
+"""Treebanks and other labelled words and sentences, and the probes that classify them."""
