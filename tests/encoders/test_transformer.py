@@ -128,7 +128,7 @@ def test_a_word_is_the_mean_of_its_subwords(small_bert):
     encoder, text = load_encoder(small_bert), "the bams"
     words = [Word(("the", "bams"), 1, text, 4, 8), Word(("the", "bams"), 0, text, 0, 3)]
     ((rows, vectors),) = encoder.encode_words(words)
-    ids = encoder.checkpoint.tokenizer(text)["input_ids"]
+    [ids] = encoder.checkpoint.tokenizer.ids([text])
     ((_, _, states),) = encoder._run([ids], (0, 1, 2), False)
     assert len(ids) == 5  # [CLS] the bam ##s [SEP]
     assert rows.tolist() == [0, 1]

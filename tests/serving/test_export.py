@@ -19,6 +19,7 @@ from tfblm.backend import tensorflow as tf
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.store import embed_sentences
+from tfblm.encoders.tokenizer import FastTokenizer, Settings
 from tfblm.encoders.transformer import Transformer
 from tfblm.evaluation.runs import write_run
 from tfblm.results.blm import CurveResult
@@ -146,7 +147,8 @@ def test_mistakes_are_named_and_write_nothing(cli, blm_run, blm_export, gender_r
 def test_another_kind_of_tokenizer_is_refused(blm_run, monkeypatch):
     from transformers import RobertaTokenizer
 
-    monkeypatch.setattr(Checkpoint, "tokenizer", RobertaTokenizer())
+    tokenizer = FastTokenizer(RobertaTokenizer().backend_tokenizer, Settings({}, 512))
+    monkeypatch.setattr(Checkpoint, "tokenizer", tokenizer)
     with pytest.raises(tfblm.InputError, match="only BERT, DistilBERT"):
         tfblm.export(blm_run("vae"), text=True)
 

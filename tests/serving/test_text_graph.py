@@ -41,7 +41,7 @@ def tokenizers(request):
     pieces += [f"##{letter}" for letter in letters]
     vocabulary = {piece: number for number, piece in enumerate(pieces)}
     tokenizer = BertTokenizer(vocabulary, do_lower_case=request.param)
-    return tokenizer, traced(WordPieces(Archive(), tokenizer))
+    return tokenizer, traced(WordPieces(Archive(), tokenizer.backend_tokenizer))
 
 
 @settings(max_examples=150)

@@ -1,23 +1,19 @@
 """A Hugging Face model's tokenizer and weights."""
 
 import hashlib
-import os
 import re
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from tfblm.backend import collector_paused
 from tfblm.encoders.architecture import Architecture, Config
 from tfblm.encoders.model_files import ModelFiles
-from tfblm.errors import InputError, first_line
+from tfblm.encoders.tokenizer import Tokenizer
+from tfblm.encoders.tokenizer_files import read_tokenizer
+from tfblm.errors import InputError
 from tfblm.io.files import open_bytes, sha256
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
 
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
 _WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
@@ -80,20 +76,11 @@ class Checkpoint:
         return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
 
     @cached_property
-    def tokenizer(self) -> "PreTrainedTokenizerBase":
+    def tokenizer(self) -> Tokenizer:
         # Without these files transformers makes a tokenizer that knows no words.
         if not self._files.fetched(_TOKENIZER_FILES, ["tokenizer.json", "vocab.*", "*.model"]):
             raise self._files.lacks("tokenizer files")
-        # Without PyTorch, it would announce that models won't be available.
-        os.environ.setdefault("TRANSFORMERS_NO_ADVISORY_WARNINGS", "1")
-        with collector_paused():
-            from transformers import AutoTokenizer
-
-        try:
-            return AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False)
-        except Exception as error:  # The tokenizers library raises no narrower kind.
-            problem = f"the tokenizer can't be loaded: {first_line(error)}"
-            raise InputError(problem, self.folder) from None
+        return read_tokenizer(self.folder, self._files.matching(["config.json", *_TOKENIZER_FILES]))
 
     def tensor(self, name: str) -> np.ndarray:
         """One weight in float32, by BERT's name for it, such as "embeddings.LayerNorm.bias"."""

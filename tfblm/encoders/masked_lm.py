@@ -35,8 +35,8 @@ def score_words(model: str, gaps: Sequence[tuple[str, str]], words: Sequence[str
         raise InputError(f"{model} is not a masked language model: it has no head to predict words")
 
     # The space makes RoBERTa's tokenizer read a word as it would inside a sentence.
-    pieces = tokenizer([f" {word}" for word in words], add_special_tokens=False)["input_ids"]
-    whole = [i for i, ids in enumerate(pieces) if len(ids) == 1 and ids != [tokenizer.unk_token_id]]
+    pieces = tokenizer.ids([f" {word}" for word in words], special_tokens=False)
+    whole = [i for i, ids in enumerate(pieces) if len(ids) == 1 and ids != [tokenizer.unknown_id]]
     masks = [
         Word((before, mask, after), 1, before + mask + after, len(before), len(before + mask))
         for before, after in gaps

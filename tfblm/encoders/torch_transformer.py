@@ -65,9 +65,9 @@ class TorchTransformer(SentenceEncoder):
         _ = self._model
         self.loading_seconds += time.perf_counter() - start
 
-        limits = tokenizer.model_max_length, getattr(self._config, "max_position_embeddings", 0)
+        limits = tokenizer.max_tokens, getattr(self._config, "max_position_embeddings", 0)
         limit = min(limit for limit in limits if limit > 0)
-        ids = tokenizer(list(sentences), truncation=False, verbose=False)["input_ids"]
+        ids = tokenizer.ids(sentences)
         require_readable(tokenizer, sentences, ids)
         # Batches of one length need no padding, for which many of these models have no token.
         by_length = defaultdict(list)
@@ -99,11 +99,10 @@ class TorchTransformer(SentenceEncoder):
         In a causal model such as GPT-2 only the last token has seen it all, and XLNet and T5 put
         their special tokens last. Configurations don't say which models are causal, so this tries.
         """
-        tokenizer = self.checkpoint.tokenizer
-        encoded = tokenizer("a b c", return_special_tokens_mask=True)
-        if not encoded["special_tokens_mask"][0]:
+        [encoded] = self.checkpoint.tokenizer(["a b c"])
+        if encoded.word_ids[0] is not None:
             return -1
-        first, *rest = encoded["input_ids"]
+        first, *rest = encoded.ids
         one, other = (self._states([[first, *tail]])[-1] for tail in (rest, [first] * len(rest)))
         return -1 if np.allclose(one[0, 0], other[0, 0], rtol=1e-5, atol=1e-6) else 0
 

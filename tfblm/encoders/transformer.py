@@ -16,12 +16,12 @@ import numpy as np
 from tfblm.encoders.checkpoint import Checkpoint, Untrained
 from tfblm.encoders.pooling import average, reads_only_first
 from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View, Word, WordEncoder
+from tfblm.encoders.tokenizer import Tokens
 from tfblm.encoders.unknown import require_readable
 from tfblm.errors import require_choice
 
 if TYPE_CHECKING:
     from tensorflow.types.experimental import PolymorphicFunction
-    from transformers import BatchEncoding
 
 PRECISIONS = ("float32", "bfloat16")
 
@@ -58,7 +58,7 @@ class Transformer(SentenceEncoder, WordEncoder):
 
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
         """CLS is position 0, not the pooler. The mean takes in the special tokens too."""
-        ids = [row for part in self._tokenize(sentences) for row in part["input_ids"]]
+        ids = [row.ids for row in self._tokenize(sentences)]
         require_readable(self.checkpoint.tokenizer, sentences, ids)
         layers = tuple(sorted({view.layer for view in views}))
         first_only = reads_only_first(views)
@@ -81,11 +81,10 @@ class Transformer(SentenceEncoder, WordEncoder):
         members = list(by_text.values())
         ids: list[list[int]] = []
         pieces = {}
-        for part in self._tokenize(list(by_text), return_offsets_mapping=True):
-            for row, offsets in zip(part["input_ids"], part["offset_mapping"], strict=True):
-                for position in members[len(ids)]:
-                    pieces[position] = _pieces(words[position], offsets)
-                ids.append(row)
+        for row, offsets, _ in self._tokenize(list(by_text)):
+            for position in members[len(ids)]:
+                pieces[position] = _pieces(words[position], offsets)
+            ids.append(row)
         # A treebank has the odd foreign word, so only a whole script is refused.
         own = [(p, row) for row, positions in zip(ids, members, strict=True) for p in positions]
         spelled = [[row[i] for i in pieces[p]] for p, row in own]
@@ -108,16 +107,15 @@ class Transformer(SentenceEncoder, WordEncoder):
         yield
         self.loading_seconds += time.perf_counter() - start
 
-    def _tokenize(self, texts: Sequence[str], **options: bool) -> Iterator["BatchEncoding"]:
+    def _tokenize(self, texts: Sequence[str]) -> Iterator[Tokens]:
         with self._loading():
             tokenizer, limit = self.checkpoint.tokenizer, self.checkpoint.architecture.max_tokens
         for start in range(0, len(texts), _TOKENIZE_AT_ONCE):
             chunk = list(texts[start : start + _TOKENIZE_AT_ONCE])
-            part = tokenizer(chunk, truncation=False, verbose=False, **options)
-            for text, row in zip(chunk, part["input_ids"], strict=True):
-                if len(row) > limit:
-                    raise TextError(text, f"has {len(row)} tokens, and the model takes {limit}")
-            yield part
+            for text, row in zip(chunk, tokenizer(chunk), strict=True):
+                if len(row.ids) > limit:
+                    raise TextError(text, f"has {len(row.ids)} tokens, and the model takes {limit}")
+                yield row
 
     def _run(
         self, ids: Sequence[Sequence[int]], layers: tuple[int, ...], first_only: bool

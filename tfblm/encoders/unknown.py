@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from tfblm.encoders.protocol import TextError
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
+from tfblm.encoders.tokenizer import Tokenizer
 
 
 def require_readable(
-    tokenizer: "PreTrainedTokenizerBase",
+    tokenizer: Tokenizer,
     texts: Sequence[str],
     ids: Sequence[Sequence[int]],
     allowed: int = 0,
@@ -22,21 +19,20 @@ def require_readable(
         raise errors[0]
 
 
-def _unreadable(
-    tokenizer: "PreTrainedTokenizerBase", text: str, ids: Sequence[int]
-) -> TextError | None:
+def _unreadable(tokenizer: Tokenizer, text: str, ids: Sequence[int]) -> TextError | None:
     """Of the tokens that stand for words, at most half may be the unknown one.
 
     Punctuation and the marks of a word's start are known in any script, and so don't count.
     """
     # In GPT-2 the end of a text is the unknown token too, and is never needed for spelling.
-    unknown = ids.count(tokenizer.unk_token_id)
-    if unknown and tokenizer.unk_token_id not in (tokenizer.bos_token_id, tokenizer.eos_token_id):
-        tokens = tokenizer.convert_ids_to_tokens(list(ids), skip_special_tokens=True)
+    marker = tokenizer.unknown_id
+    if marker in ids and marker not in (None, tokenizer.start_id, tokenizer.end_id):
+        unknown = ids.count(marker)
+        tokens = [tokenizer.token(i) for i in ids if i not in tokenizer.special_ids]
         if unknown > (known := sum(any(map(str.isalnum, token)) for token in tokens)):
             return TextError(
                 text,
                 f"is text that the encoder can't read: {unknown} of its {unknown + known} tokens "
-                f"are unknown ({tokenizer.unk_token}); choose a model that knows its script",
+                f"are unknown ({tokenizer.token(marker)}); choose a model that knows its script",
             )
     return None

@@ -160,8 +160,9 @@ def _blm(
 
 
 def _word_piece_model(encoder: Any) -> Checkpoint:
-    tokenizer = encoder.checkpoint.tokenizer if isinstance(encoder, Transformer) else None
-    backend: Any = getattr(tokenizer, "backend_tokenizer", None)
+    backend: Any = (
+        encoder.checkpoint.tokenizer.backend if isinstance(encoder, Transformer) else None
+    )
     steps = [
         type(getattr(backend, s, 0)).__name__ for s in ("normalizer", "pre_tokenizer", "model")
     ]

@@ -19,7 +19,7 @@ class SentenceGraph:
         self._views, self._depth = views, max(view.layer for view in views)
         self._limit = checkpoint.architecture.max_tokens
         self._normalise = Normaliser(archive)
-        self._tokenize = WordPieces(archive, checkpoint.tokenizer)
+        self._tokenize = WordPieces(archive, checkpoint.tokenizer.backend)
         self._network = Network(checkpoint, self._depth)
 
     def __call__(self, sentences: tf.Tensor) -> tf.Tensor:

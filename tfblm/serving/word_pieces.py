@@ -9,20 +9,20 @@ from tfblm.serving.text_graph import any_of, every_character, rewrite
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
-    from transformers import PreTrainedTokenizerFast
 
 
 class WordPieces:
-    """Normalised texts, (texts,), to the ids that a Hugging Face `tokenizer` gives, ragged."""
+    """Normalised texts, (texts,), to the ids that the tokenizer `backend` gives, ragged."""
 
-    def __init__(self, archive: Archive, tokenizer: "PreTrainedTokenizerFast") -> None:
-        backend = tokenizer.backend_tokenizer
+    def __init__(self, archive: Archive, backend: "Tokenizer") -> None:
         self._model, vocabulary = backend.model, backend.get_vocab()
         self._ids = archive.table(vocabulary, -1)
         self._longest = max(map(len, vocabulary))
         self._unknown = vocabulary[self._model.unk_token]
-        self._opening, self._closing = tokenizer("")["input_ids"]
-        special = sorted(map(str, tokenizer.added_tokens_decoder.values()), key=len, reverse=True)
+        self._opening, self._closing = backend.encode("").ids
+        special = sorted(
+            map(str, backend.get_added_tokens_decoder().values()), key=len, reverse=True
+        )
         self._special = "|".join(map(re.escape, special))
         self._dropped, self._alone, rewrites = _character_rules(backend)
         self._rewrites = archive.table(rewrites, "")
