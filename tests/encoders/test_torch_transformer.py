@@ -100,7 +100,7 @@ def embed(folder, text="a b", **options):
 def test_precision_and_length(gpt):
     exact, rough = embed(gpt), embed(gpt, precision="bfloat16")
     assert 0 < np.abs(exact - rough).max() < 0.05
-    with pytest.raises(InputError, match=r"line 2: .* has 7 tokens, and the model takes 1 to 6"):
+    with pytest.raises(InputError, match=r"line 2: .* has 7 tokens, and the model takes 6"):
         embed(gpt, "a\n" + "b " * 7)
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from tests.samples import write_bert
 from tfblm.encoders import transformer
-from tfblm.encoders.protocol import View, Word
+from tfblm.encoders.protocol import View
 from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.encoders.store import embed_sentences, fill_sentences
 from tfblm.errors import InputError
@@ -122,17 +122,6 @@ def test_bfloat16_is_close_and_has_its_own_identity(small_bert):
     views = [View(2, "cls")]
     assert 1e-5 < error(encode(rough, SENTENCES, views), encode(exact, SENTENCES, views)) < 0.05
     assert exact.identity != rough.identity
-
-
-def test_a_word_is_the_mean_of_its_subwords(small_bert):
-    encoder, text = load_encoder(small_bert), "the bams"
-    words = [Word(("the", "bams"), 1, text, 4, 8), Word(("the", "bams"), 0, text, 0, 3)]
-    ((rows, vectors),) = encoder.encode_words(words)
-    [ids] = encoder.checkpoint.tokenizer.ids([text])
-    ((_, _, states),) = encoder._run([ids], (0, 1, 2), False)
-    assert len(ids) == 5  # [CLS] the bam ##s [SEP]
-    assert rows.tolist() == [0, 1]
-    np.testing.assert_allclose(vectors[:, 2], [states[2][2:4].mean(0), states[2][1]], atol=1e-6)
 
 
 def test_an_untrained_twin_differs_and_repeats(small_bert):

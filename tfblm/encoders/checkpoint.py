@@ -15,6 +15,8 @@ from tfblm.encoders.tokenizer_files import read_tokenizer
 from tfblm.errors import InputError
 from tfblm.io.files import open_bytes, sha256
 
+BERT_FAMILY = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
+
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
 _WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
 _TORCH_FILES = ["pytorch_model*.bin"]
@@ -126,7 +128,8 @@ class Untrained(Checkpoint):
 
     def tensor(self, name: str) -> np.ndarray:
         shape = super().tensor(name).shape
+        # With one axis, it is a norm's scale, which starts at 1, or a bias, which starts at 0.
         if len(shape) == 1:
-            return np.full(shape, name.endswith("LayerNorm.weight"), np.float32)
+            return np.full(shape, name.endswith(".weight"), np.float32)
         rng = np.random.default_rng([self.seed, *name.encode()])
         return 0.02 * rng.standard_normal(shape, np.float32)

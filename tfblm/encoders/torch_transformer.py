@@ -1,9 +1,9 @@
-"""Sentence vectors from any other model that transformers knows, through PyTorch."""
+"""Token states from any other model that transformers knows, through PyTorch."""
 
+import copy
 import pickle
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
@@ -11,12 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors import SafetensorError
 
-from tfblm.encoders.checkpoint import Checkpoint
-from tfblm.encoders.pooling import average
-from tfblm.encoders.protocol import Batch, SentenceEncoder, TextError, View
-from tfblm.encoders.transformer import PRECISIONS
-from tfblm.encoders.unknown import require_readable
-from tfblm.errors import InputError, first_line, require_choice
+from tfblm.encoders.checkpoint import Untrained
+from tfblm.encoders.token_encoder import Rows, States, TokenEncoder
+from tfblm.errors import InputError, first_line
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -25,14 +22,14 @@ _BATCH_TOKENS = 1024
 _LOADING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, SafetensorError, pickle.PickleError)
 
 
-class TorchTransformer(SentenceEncoder):
+class TorchTransformer(TokenEncoder):
     """Code that comes with a model is never run. Of an encoder-decoder, the encoder is read."""
 
     transient = ("_model",)
+    _causal: bool | None = None
 
     def __init__(self, name: str, precision: str = "float32") -> None:
-        require_choice("precision", precision, PRECISIONS)
-        self.name, self.checkpoint, self.precision = name, Checkpoint(name), precision
+        super().__init__(name, precision)
         if not find_spec("torch"):
             raise InputError(
                 f"{name} needs PyTorch, since its {self.checkpoint.unsupported_setting}: "
@@ -58,59 +55,48 @@ class TorchTransformer(SentenceEncoder):
     def identity(self) -> str:
         return f"torch@{self.checkpoint.revision} {self.precision}"
 
-    def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
-        """The mean takes in the special tokens too. For CLS, see `summary_position`."""
-        start = time.perf_counter()
-        tokenizer, position = self.checkpoint.tokenizer, self.summary_position
-        _ = self._model
-        self.loading_seconds += time.perf_counter() - start
+    @property
+    def max_tokens(self) -> int:
+        positions = getattr(self._config, "max_position_embeddings", 0)
+        return min(limit for limit in (self._tokenizer().max_tokens, positions) if limit > 0)
 
-        limits = tokenizer.max_tokens, getattr(self._config, "max_position_embeddings", 0)
-        limit = min(limit for limit in limits if limit > 0)
-        ids = tokenizer.ids(sentences)
-        require_readable(tokenizer, sentences, ids)
+    @property
+    def causal(self) -> bool:
+        """Configurations don't say which models are causal, so this tries."""
+        if self._causal is None:
+            [[first, *rest]] = self._tokenizer().ids(["a b c"])
+            tails = rest, [first] * len(rest)
+            one, other = (self._forward([[first, *tail]])[-1][0, 0] for tail in tails)
+            self._causal = np.allclose(one, other, rtol=1e-5, atol=1e-6)
+        return self._causal
+
+    @property
+    def summary_position(self) -> int:
+        """XLNet and T5 begin with an ordinary word, and put their special tokens last."""
+        [tokens] = self._tokenizer()(["a b c"])
+        return super().summary_position if tokens.word_ids[0] is None else -1
+
+    def states(self, ids: Rows, layers: tuple[int, ...], wanted: Rows | None) -> Iterator[States]:
         # Batches of one length need no padding, for which many of these models have no token.
         by_length = defaultdict(list)
         for row, tokens in enumerate(ids):
-            if not 0 < len(tokens) <= limit:
-                problem = f"has {len(tokens)} tokens, and the model takes 1 to {limit}"
-                raise TextError(sentences[row], problem)
             by_length[len(tokens)].append(row)
+        for length, members in by_length.items():
+            size = max(1, _BATCH_TOKENS // length)
+            for rows in (members[i : i + size] for i in range(0, len(members), size)):
+                every = self._forward([ids[row] for row in rows])
+                states = [every[layer].reshape(-1, self.width) for layer in layers]
+                if wanted:
+                    chosen = [i * length + p for i, row in enumerate(rows) for p in wanted[row]]
+                    states = [layer[chosen] for layer in states]
+                yield np.array(rows), states
 
-        def batches() -> Iterator[Batch]:
-            for length, members in by_length.items():
-                size = max(1, _BATCH_TOKENS // length)
-                for rows in (members[i : i + size] for i in range(0, len(members), size)):
-                    states = self._states([ids[row] for row in rows])
-                    pooled = [
-                        average(states[v.layer], v.pooling)
-                        if v.pooling != "cls"
-                        else states[v.layer][:, position]
-                        for v in views
-                    ]
-                    yield np.array(rows), np.stack(pooled, axis=1)
-
-        return batches()
-
-    @cached_property
-    def summary_position(self) -> int:
-        """Where CLS is read: 0 if that is a special token that sees the sentence, or else -1.
-
-        In a causal model such as GPT-2 only the last token has seen it all, and XLNet and T5 put
-        their special tokens last. Configurations don't say which models are causal, so this tries.
-        """
-        [encoded] = self.checkpoint.tokenizer(["a b c"])
-        if encoded.word_ids[0] is not None:
-            return -1
-        first, *rest = encoded.ids
-        one, other = (self._states([[first, *tail]])[-1] for tail in (rest, [first] * len(rest)))
-        return -1 if np.allclose(one[0, 0], other[0, 0], rtol=1e-5, atol=1e-6) else 0
-
-    def _states(self, ids: list[list[int]]) -> list[np.ndarray]:
+    def _forward(self, ids: Rows) -> list[np.ndarray]:
         """(sentences, tokens, width) for each layer."""
         import torch
 
-        model, tokens = self._model, torch.tensor(ids)
+        with self._loading():
+            model, tokens = self._model, torch.tensor(ids)
         try:
             with torch.inference_mode():
                 states = model(
@@ -127,31 +113,41 @@ class TorchTransformer(SentenceEncoder):
     @cached_property
     def _model(self) -> "PreTrainedModel":
         import torch
-        from transformers import AutoModel
         from transformers.utils import logging
 
-        self.checkpoint.fetch_weights()
         # It would list the weights of the task's head, which are rightly left out.
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            model, loading = AutoModel.from_pretrained(
-                self.checkpoint.folder,
+            model = self._load(
                 dtype=getattr(torch, self.precision),
                 trust_remote_code=False,
-                weights_only=True,
                 # Left open, a configuration could name an attention kernel to download and run.
                 attn_implementation="eager",
-                output_loading_info=True,
             )
         except _LOADING_ERRORS as error:
             raise self._unusable(error) from None
+        model = model.get_encoder() if self._config.is_encoder_decoder else model
+        return model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+
+    def _load(self, **options: object) -> "PreTrainedModel":
+        import torch
+        from transformers import AutoModel
+
+        if isinstance(self.checkpoint, Untrained):
+            # Each family knows what its weights start from: Gemma's norms, for one, from 0.
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(self.checkpoint.seed)
+                return AutoModel.from_config(copy.deepcopy(self._config), **options)
+        self.checkpoint.fetch_weights()
+        model, loading = AutoModel.from_pretrained(
+            self.checkpoint.folder, weights_only=True, output_loading_info=True, **options
+        )
         # transformers would fill these in at random.
         unread = ("pooler.", "decoder.") if self._config.is_encoder_decoder else "pooler."
         if missing := sorted(k for k in loading["missing_keys"] if not k.startswith(unread)):
             raise InputError(f"the model {self.checkpoint.name} has no weight {missing[0]}")
-        model = model.get_encoder() if self._config.is_encoder_decoder else model
-        return model.eval().to("cuda" if torch.cuda.is_available() else "cpu")
+        return model
 
     def _unusable(self, cause: object) -> InputError:
         name = self.checkpoint.name
