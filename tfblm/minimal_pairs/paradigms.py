@@ -1,0 +1,257 @@
+"""What a treebank shows of a language's inflection: which forms spell which values, and where."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache, partial
+from itertools import permutations
+from os.path import commonprefix
+from typing import NamedTuple
+
+from tfblm.words.treebank import Occurrence, Sentence
+
+FEATURES = ("Number", "Person", "Gender", "Case", "Definite", "Animacy", "NounClass")
+INHERENT = ("Gender", "Animacy", "NounClass")
+"""A noun has one value of each of these, and doesn't inflect for it."""
+
+_NONSTANDARD = ("Typo", "Style", "Abbr", "Foreign")
+_VOWELS = frozenset("aeiouæøœıəαεηιουωаеиоуыэюяєі")
+_STRAY = 0.04
+"""An analysis that is rarer than this among a form's is taken for an annotator's slip."""
+
+Cell = Mapping[str, frozenset[str]]
+"""A place in a paradigm: the values of the agreement features. One that is left out is free."""
+
+
+class Analysis(NamedTuple):
+    """A word's agreement features, and the `rest`, such as its tense."""
+
+    agreement: tuple[tuple[str, str], ...]
+    rest: tuple[tuple[str, str], ...]
+
+    @property
+    def cell(self) -> Cell:
+        return _cell(self.agreement)
+
+
+class Entry(NamedTuple):
+    """A word out of its sentence. Verbs and auxiliaries are one `category`."""
+
+    lemma: str
+    category: str
+    form: str
+    analysis: Analysis
+
+
+def clash(one: Cell, other: Cell, features: Iterable[str] | None = None) -> bool:
+    """Whether both mark some feature (of these `features`), and share no value of it."""
+    names = one if features is None else features
+    return any(n in one and n in other and one[n].isdisjoint(other[n]) for n in names)
+
+
+def is_standard(word: Occurrence) -> bool:
+    """Spelled in letters, not all capitals, and not marked as a typo, archaic or foreign."""
+    return _is_spelled(word.form) and word.features.keys().isdisjoint(_NONSTANDARD)
+
+
+class Paradigms:
+    """The forms that these sentences attest. `entries[s][w]` is word `w` of sentence `s`."""
+
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        articles = _article_genders(sentences)
+        self.entries = [[_entry(word, articles) for word in s.words] for s in sentences]
+        counts = Counter[Entry]()
+        standard = set[Entry]()
+        self._followers = defaultdict[tuple[str, str], Counter[str]](Counter)
+        for sentence, entries in zip(sentences, self.entries, strict=True):
+            counts.update(entries)
+            standard.update(
+                e for w, e in zip(sentence.words, entries, strict=True) if is_standard(w)
+            )
+            for entry, following in zip(entries, entries[1:], strict=False):
+                self._followers[entry.form, entry.category][following.form[:2]] += 1
+
+        totals = Counter[tuple[str, str]]()
+        for entry, count in counts.items():
+            totals[entry.form, entry.category] += count
+        self._analyses = defaultdict[tuple[str, str], list[Analysis]](list)
+        self._paradigms = defaultdict[tuple[object, ...], dict[Entry, int]](dict)
+        for entry, count in counts.items():
+            if count >= _STRAY * totals[entry.form, entry.category]:
+                self._analyses[entry.form, entry.category].append(entry.analysis)
+                self._paradigms[_paradigm(entry)][entry] = count
+        self._standard = standard
+        self._syncretisms = _syncretisms(self._paradigms.values())
+        self.cells = cache(self._cells)
+        self.avoids = cache(self._avoids)
+        self._onsets = cache(self._count_onsets)
+
+    def forms(self, entry: Entry, slot: Cell, feature: str) -> dict[str, list[Entry]]:
+        """By value, the forms that differ from `slot` in that feature alone; the closest first."""
+
+        paradigm = self._paradigms.get(_paradigm(entry), {})
+        # Some treebanks give "my", "your" and "their" one lemma.
+        stem = entry.form[0] if ("Poss", "Yes") in entry.analysis.rest else ""
+        others = [name for name in slot if name != feature]
+        found = defaultdict[str, list[Entry]](list)
+        for other in paradigm:
+            cell = other.analysis.cell
+            fits = clash(slot, cell, [feature]) and not clash(slot, cell, others)
+            if fits and other in self._standard and other.form.startswith(stem):
+                found[dict(other.analysis.agreement)[feature].partition(",")[0]].append(other)
+
+        def distance(most: int, other: Entry) -> tuple[bool, int, int, int]:
+            marked = len(slot.keys() & other.analysis.cell.keys())
+            shared = len(commonprefix([entry.form[:2], other.form]))
+            return paradigm[other] < most / 10, -marked, -shared, -paradigm[other]
+
+        return {
+            value: sorted(entries, key=partial(distance, max(paradigm[e] for e in entries)))
+            for value, entries in found.items()
+        }
+
+    def interchangeable(self, feature: str) -> set[tuple[str, str]]:
+        """Pairs of values that many nouns have both of, as masculine and feminine in Bokmål."""
+        single, both = Counter[str](), Counter[tuple[str, str]]()
+        for (_, category), analyses in self._analyses.items():
+            if category == "NOUN":
+                values = {value for a in analyses for n, value in a.agreement if n == feature}
+                single.update(values)
+                both.update(permutations(values, 2))
+        return {p for p, n in both.items() if n >= max(3, 0.05 * min(single[v] for v in p))}
+
+    def _cells(self, entry: Entry) -> list[Cell]:
+        """All that a form can spell: as attested, and as words like it do where it is not."""
+        attested = self._analyses[entry.form, entry.category]
+        # An infinitive or an imperative can't stand in for a verb that has a subject.
+        apart = {("VerbForm", "Inf"), ("Mood", "Imp")}
+        cells = [a.cell for a in attested if apart.isdisjoint(a.rest)]
+        known = {other.analysis for other in self._paradigms.get(_paradigm(entry), {})}
+        like = self._syncretisms.get((entry.category, entry.analysis), {})
+        for other, by_ending in like.items():
+            same, seen = by_ending.get(entry.form[-1]) or by_ending[""]
+            if other not in known and by_ending[""][0] >= 2 and same >= 0.4 * seen:
+                cells.append(other.cell)
+        return cells
+
+    def _avoids(self, entry: Entry, onset: str) -> bool:
+        """Whether a rival form is used before these two letters, as "an" is for "a"."""
+        paradigm = self._paradigms.get(_paradigm(entry), {})
+        rivals = {e.form for e in paradigm if not clash(e.analysis.cell, entry.analysis.cell)}
+        counts = [self._onsets(form, entry.category) for form in rivals | {entry.form}]
+        own, everywhere = self._onsets(entry.form, entry.category), sum(c[""] for c in counts)
+        # The finer the class of sounds, the more evidence is asked for.
+        for sound, least in zip(_sounds(onset), (0.5, 1, 3), strict=True):
+            expected = own[""] * sum(c[sound] for c in counts) / max(everywhere, 1)
+            if expected >= least and own[sound] < expected / 3:
+                return True
+        return False
+
+    def _count_onsets(self, form: str, category: str) -> Counter[str]:
+        counts = Counter[str]()
+        for onset, count in self._followers[form, category].items():
+            for sound in ("", *_sounds(onset)):
+                counts[sound] += count
+        return counts
+
+
+def _paradigm(entry: Entry) -> tuple[object, ...]:
+    return entry.lemma, entry.category, entry.analysis.rest
+
+
+def _entry(word: Occurrence, articles: Mapping[str, str]) -> Entry:
+    form, lemma, features = word.form, word.lemma, tuple(word.features.items())
+    if form[0].isupper():
+        # The lemma knows whether the capital is the word's own, and that Turkish "I" is "ı".
+        same = lemma[:1].upper() == form[0]
+        form = (lemma[0] if same else form[0].lower()[0]) + form[1:]
+    if form in articles and _is_article(word):
+        lemma, features = "article", (*features, ("Gender", articles[form]))
+    return Entry(lemma, "VERB" if word.upos == "AUX" else word.upos, form, _analysis(features))
+
+
+def _is_article(word: Occurrence) -> bool:
+    return word.upos == "DET" and "Definite" in word.features
+
+
+def _article_genders(sentences: Sequence[Sentence]) -> dict[str, str]:
+    """Where no article is marked for gender, as in Dutch, the gender of each one's nouns."""
+    genders = defaultdict[str, Counter[str]](Counter)
+    for word in (word for sentence in sentences for word in sentence.words if _is_article(word)):
+        if "Gender" in word.features:
+            return {}
+        noun = word.sentence.words[word.head]
+        gender = noun.features.get("Gender", ",")
+        if noun.upos == "NOUN" and "," not in gender and noun.features.get("Number") != "Plur":
+            genders[word.form.lower()][gender] += 1
+    least = max(4, 0.05 * sum(counts.total() for counts in genders.values()))
+    return {
+        form: gender
+        for form, counts in genders.items()
+        for gender, count in counts.items()
+        if count >= max(least, 0.9 * counts.total())
+    }
+
+
+_Tally = dict[str, list[int]]
+"""By last letter, and for "" in all: the lemmas that spell two cells alike, and all with both."""
+
+
+def _syncretisms(
+    paradigms: Iterable[Collection[Entry]],
+) -> dict[tuple[str, Analysis], dict[Analysis, _Tally]]:
+    found = defaultdict[tuple[str, Analysis], dict[Analysis, _Tally]](dict)
+    for paradigm in paradigms:
+        for entry, other, same in _contrasts(paradigm):
+            tally = found[entry.category, entry.analysis].setdefault(other, {})
+            for ending in ("", entry.form[-1]):
+                counts = tally.setdefault(ending, [0, 0])
+                counts[0] += same
+                counts[1] += 1
+    return found
+
+
+def _contrasts(paradigm: Collection[Entry]) -> Iterator[tuple[Entry, Analysis, bool]]:
+    """Each form, each other cell of its paradigm, and whether the form is in that one too."""
+    forms = defaultdict[Analysis, set[str]](set)
+    for entry in paradigm:
+        forms[entry.analysis].add(entry.form)
+    for entry in paradigm if len(forms) > 1 else ():
+        cell = entry.analysis.cell
+        for other, spellings in forms.items():
+            another_noun = entry.category in ("NOUN", "PROPN") and clash(cell, other.cell, INHERENT)
+            if clash(cell, other.cell) and not another_noun:
+                yield entry, other, entry.form in spellings
+
+
+@lru_cache(2**14)
+def _analysis(features: tuple[tuple[str, str], ...]) -> Analysis:
+    agreement = {f for f in features if f[0].partition("[")[0] in FEATURES and "[psor]" not in f[0]}
+    return Analysis(tuple(sorted(agreement)), tuple(sorted(set(features) - agreement)))
+
+
+@lru_cache(2**14)
+def _cell(agreement: tuple[tuple[str, str], ...]) -> Cell:
+    """In Universal Dependencies the common gender is the masculine and the feminine as one."""
+    listed = ((name, value.split(",")) for name, value in agreement)
+    return {
+        name: frozenset(values + ["Masc", "Fem"] * (name == "Gender" and "Com" in values))
+        for name, values in listed
+    }
+
+
+@lru_cache(2**16)
+def _is_spelled(form: str) -> bool:
+    letters = all(part and _is_letters(part) for part in form.split("-"))
+    return letters and form[1:] == form[1:].lower()
+
+
+def _is_letters(text: str) -> bool:
+    return text.isalpha() or all(unicodedata.category(c)[0] in "LM" or c == "\u200c" for c in text)
+
+
+@lru_cache(2**12)
+def _sounds(onset: str) -> tuple[str, str, str]:
+    """Ever finer classes of a word's start: vowel or not, its first letter, and its first two."""
+    letters = "".join(unicodedata.normalize("NFD", letter)[0] for letter in onset.lower())
+    return "vowel" if letters[0] in _VOWELS else "other", letters[0], f"{letters}-"
