@@ -6,7 +6,7 @@ import string
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 NOUNS = [a + b + c for a in "bdfgk" for b in "aeiou" for c in "lmnr"]
 
@@ -82,6 +82,114 @@ def write_bert(folder, width=48, depth=2, max_tokens=256, seed=0):
     }
     (folder / "config.json").write_text(json.dumps(config))
     return folder
+
+
+def write_model(folder, family, width=32, depth=2, seed=0, max_tokens=256, **config):
+    """A random language model with its head: bert, gpt2, llama, gpt_neox or modernbert.
+
+    It needs no torch. Each of `NOUNS` is one token, and other words are spelled out.
+    """
+    rng = np.random.default_rng(seed)
+    if family == "bert":
+        tensors = load_file(
+            write_bert(folder, width, depth, max_tokens, seed) / "model.safetensors"
+        )
+        tensors["bert.embeddings.word_embeddings.weight"] /= width**0.5
+        settings = json.loads((folder / "config.json").read_text())
+        shapes = {"cls.predictions.bias": (settings["vocab_size"],)}
+        shapes |= _biased({"cls.predictions.transform.dense": (width, width)})
+        shapes |= _biased({"cls.predictions.transform.LayerNorm": (width,)})
+    else:
+        words = _write_byte_tokenizer(folder, masked=family == "modernbert")
+        tensors, shapes = {}, _shapes(family, width, depth, words, max_tokens)
+        settings = {
+            "model_type": family,
+            "vocab_size": words,
+            "n_embd" if family == "gpt2" else "hidden_size": width,
+            "n_layer" if family == "gpt2" else "num_hidden_layers": depth,
+            "n_head" if family == "gpt2" else "num_attention_heads": 4,
+            "n_inner" if family == "gpt2" else "intermediate_size": width,
+            "n_positions" if family == "gpt2" else "max_position_embeddings": max_tokens,
+            **dict.fromkeys(["bos_token_id", "eos_token_id", "pad_token_id"], 0),
+            **{
+                "llama": {"num_key_value_heads": 2},
+                "modernbert": {"local_attention": 6, "cls_token_id": 1, "sep_token_id": 2},
+            }.get(family, {}),
+        }
+    for name, shape in shapes.items():
+        noise = rng.normal(size=shape) / (width**0.5 if len(shape) == 2 else 10)
+        tensors[name] = (noise + (len(shape) == 1 and name.endswith("weight"))).astype("float32")
+    save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(settings | config))
+    return folder
+
+
+def _biased(shapes, outputs=0):
+    biases = {f"{name}.bias": (shape[outputs],) for name, shape in shapes.items()}
+    return _unbiased(shapes) | biases
+
+
+def _unbiased(shapes):
+    return {f"{name}.weight": shape for name, shape in shapes.items()}
+
+
+def _shapes(family, width, depth, words, max_tokens):
+    norm, square, table = (width,), (width, width), (words, width)
+    if family == "gpt2":
+        rest = _unbiased({"wte": table, "wpe": (max_tokens, width)}) | _biased({"ln_f": norm})
+        layer = dict.fromkeys(["attn.c_proj", "mlp.c_fc", "mlp.c_proj"], square)
+        layer |= {"attn.c_attn": (width, 3 * width), "ln_1": norm, "ln_2": norm}
+        prefix, layer = "h", _biased(layer, outputs=-1)
+    elif family == "gpt_neox":
+        rest = _unbiased({"gpt_neox.embed_in": table, "embed_out": table})
+        rest |= _biased({"gpt_neox.final_layer_norm": norm})
+        layer = dict.fromkeys(["attention.dense", "mlp.dense_h_to_4h", "mlp.dense_4h_to_h"], square)
+        layer |= dict.fromkeys(["input_layernorm", "post_attention_layernorm"], norm)
+        layer["attention.query_key_value"] = (3 * width, width)
+        prefix, layer = "gpt_neox.layers", _biased(layer)
+    elif family == "llama":
+        rest = _unbiased({"model.embed_tokens": table, "model.norm": norm, "lm_head": table})
+        layer = {f"mlp.{name}_proj": square for name in ("gate", "up", "down")}
+        layer |= {f"self_attn.{name}_proj": square for name in "qo"}
+        layer |= {f"self_attn.{name}_proj": (width // 2, width) for name in "kv"}
+        layer |= dict.fromkeys(["input_layernorm", "post_attention_layernorm"], norm)
+        prefix, layer = "model.layers", _unbiased(layer)
+    else:
+        rest = dict.fromkeys(["model.embeddings.norm", "model.final_norm", "head.norm"], norm)
+        rest = _unbiased(rest | {"model.embeddings.tok_embeddings": table, "head.dense": square})
+        rest["decoder.bias"] = (words,)
+        layer = {"attn.Wqkv": (3 * width, width), "attn.Wo": square, "attn_norm": norm}
+        layer |= {"mlp.Wi": (2 * width, width), "mlp.Wo": square, "mlp_norm": norm}
+        prefix, layer = "model.layers", _unbiased(layer)
+    shapes = {f"{prefix}.{n}.{name}": shape for n in range(depth) for name, shape in layer.items()}
+    shapes.pop("model.layers.0.attn_norm.weight", None)
+    return shapes | rest
+
+
+def _write_byte_tokenizer(folder, masked):
+    """A byte-level BPE, as GPT-2 has. Gives the size of its vocabulary."""
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    special = {"bos_token": "<s>", "eos_token": "<s>"}
+    if masked:
+        special = {"pad_token": "[PAD]", "cls_token": "[CLS]", "sep_token": "[SEP]"}
+        special["mask_token"] = "[MASK]"
+    words = [f"Ġ{word}" for word in ("the", "of", *NOUNS)]
+    merges = sorted({(word[:n], word[n]) for word in words for n in range(1, len(word))})
+    tokens = [*dict.fromkeys(special.values()), *sorted(pre_tokenizers.ByteLevel.alphabet())]
+    tokens += [a + b for a, b in merges]
+    tokenizer = Tokenizer(models.BPE({token: i for i, token in enumerate(tokens)}, merges))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.add_special_tokens(list(special.values()))
+    if masked:
+        tokenizer.post_processor = processors.TemplateProcessing(
+            "[CLS] $A [SEP]", special_tokens=[("[CLS]", 1), ("[SEP]", 2)]
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    settings = special | {"tokenizer_class": "PreTrainedTokenizerFast"}
+    (folder / "tokenizer_config.json").write_text(json.dumps(settings))
+    return len(tokens)
 
 
 def record_of(run):

@@ -1,7 +1,6 @@
-"""The BERT family's network in Keras.
+"""The transformer in Keras: one block, configured for each family, and the head that predicts words.
 
-A batch is its sentences' tokens end to end, so the dense layers, which are nearly all the work,
-never see padding. Only attention lays the tokens out by sentence.
+Layers take a batch's tokens end to end, (tokens, features), and a `Layout` for attention.
 """
 
 from collections.abc import Sequence
@@ -9,14 +8,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from tfblm.backend import keras
-from tfblm.backend import tensorflow as tf
 from tfblm.backend.arrays import to_tensor
 from tfblm.encoders.checkpoint import Checkpoint
+from tfblm.encoders.layout import Layout, Tensor, distances, sentence_layout
+from tfblm.encoders.weights import Weights
 
 ops = keras.ops
 
-Layout = dict[str, tf.Tensor]
-"""Where each sentence's tokens are in a batch."""
+ON_TENSORFLOW = keras.backend.backend() == "tensorflow"
+if ON_TENSORFLOW:
+    from tfblm.backend import tensorflow as tf
+
+KeysAndValues = tuple[Tensor, Tensor]
+"""Each (tokens, key heads * head size). The keys are already turned to their positions."""
 
 
 class _Stored(keras.Layer):
@@ -26,34 +30,49 @@ class _Stored(keras.Layer):
         """Nothing is left to build. Without this, Keras would trace the layer to find that out."""
 
     def _frozen(self, value: np.ndarray) -> keras.Variable:
+        tensor = to_tensor(value) if ON_TENSORFLOW else value
         return self.add_weight(
-            value.shape, lambda shape, dtype: ops.cast(to_tensor(value), dtype), trainable=False
+            value.shape, lambda shape, dtype: ops.cast(tensor, dtype), trainable=False
         )
+
+
+def _add_bias(product: Tensor, bias: Tensor) -> Tensor:
+    # oneDNN fuses this very op, and what follows it, into the product.
+    return tf.nn.bias_add(product, bias) if ON_TENSORFLOW else product + bias
+
+
+def _gather(table: Tensor, rows: Tensor) -> Tensor:
+    return ops.take(table, rows, axis=0)
 
 
 class Linear(_Stored):
     """A stored dense layer, on (tokens, features). Only its product is done in `precision`."""
 
-    def __init__(self, checkpoint: Checkpoint, name: str, precision: str = "float32") -> None:
+    def __init__(self, weights: Weights, part: str, precision: str = "float32") -> None:
         super().__init__(dtype=precision)
-        self.kernel = self._frozen(checkpoint.tensor(f"{name}.weight").T)
-        self.bias = self._frozen(checkpoint.tensor(f"{name}.bias"))
+        self.kernel, self.bias = map(self._frozen, weights.dense(part))
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
-        # oneDNN fuses this very op, and what follows it, into the product.
-        return tf.nn.bias_add(ops.matmul(x, self.kernel), self.bias)
+    def call(self, x: Tensor) -> Tensor:
+        return _add_bias(ops.matmul(x, self.kernel), self.bias)
 
 
 class Norm(_Stored):
-    """A stored layer normalisation, on (tokens, features)."""
+    """A stored layer normalisation or RMS normalisation, on (tokens, features)."""
 
-    def __init__(self, checkpoint: Checkpoint, name: str) -> None:
+    def __init__(self, weights: Weights, part: str) -> None:
         super().__init__()
-        self.epsilon = checkpoint.architecture.epsilon
-        self.scale = self._frozen(checkpoint.tensor(f"{name}.weight"))
-        self.offset = self._frozen(checkpoint.tensor(f"{name}.bias"))
+        self.epsilon, self.rms = weights.architecture.epsilon, weights.architecture.rms_norm
+        self.scale = self._frozen(weights.weight(part))
+        self.offset = None if (bias := weights.bias(part)) is None else self._frozen(bias)
 
-    def call(self, x: tf.Tensor) -> tf.Tensor:
+    def call(self, x: Tensor) -> Tensor:
+        scaled = self._standardised(x) * self.scale
+        return scaled if self.offset is None else scaled + self.offset
+
+    def _standardised(self, x: Tensor) -> Tensor:
+        if self.rms or not ON_TENSORFLOW:
+            x = x if self.rms else x - ops.mean(x, -1, keepdims=True)
+            return x * ops.rsqrt(ops.mean(x * x, -1, keepdims=True) + self.epsilon)
         # Each token as a channel of a batch norm: spelled so, oneDNN does it all in one pass.
         shape = tf.shape(x)
         normal = tf.raw_ops.FusedBatchNormV3(
@@ -65,13 +84,19 @@ class Norm(_Stored):
             epsilon=self.epsilon,
             data_format="NCHW",
         )[0]
-        return tf.reshape(normal, shape) * self.scale + self.offset
+        return tf.reshape(normal, shape)
 
 
-def activate(x: tf.Tensor, name: str) -> tf.Tensor:
+def _norm_if_any(weights: Weights, part: str) -> Norm | None:
+    return Norm(weights, part) if weights.has(part) else None
+
+
+def activate(x: Tensor, name: str) -> Tensor:
     if name == "gelu":
         # Spelled so, oneDNN folds it into the product before it. It doesn't fold `ops.gelu`.
         return ((ops.erf(x * 0.5**0.5) + 1.0) * 0.5) * x
+    if name in ("silu", "swish"):
+        return x * ops.sigmoid(x)
     return ops.relu(x) if name == "relu" else ops.gelu(x, approximate=True)
 
 
@@ -80,81 +105,150 @@ class Embeddings(_Stored):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
-        self.words = self._frozen(checkpoint.tensor("embeddings.word_embeddings.weight"))
-        positions = checkpoint.tensor("embeddings.position_embeddings.weight")
-        # A lone sentence is all of the first type.
-        if (types := "embeddings.token_type_embeddings.weight") in checkpoint:
-            positions = positions + checkpoint.tensor(types)[0]
-        self.positions = self._frozen(positions[checkpoint.architecture.first_position :])
-        self.norm = Norm(checkpoint, "embeddings.LayerNorm")
-        narrow = "embeddings_project.weight" in checkpoint
-        self.projection = Linear(checkpoint, "embeddings_project") if narrow else None
+        weights = Weights(checkpoint)
+        self.words, self.positions = self._frozen(weights.weight("words")), None
+        if weights.has("positions"):
+            positions = weights.weight("positions")
+            # A lone sentence is all of the first type.
+            if weights.has("types"):
+                positions = positions + weights.weight("types")[0]
+            self.positions = self._frozen(positions[checkpoint.architecture.first_position :])
+        self.norm = _norm_if_any(weights, "embedding_norm")
+        self.projection = Linear(weights, "projection") if weights.has("projection") else None
 
-    def call(self, ids: tf.Tensor, positions: tf.Tensor) -> tf.Tensor:
-        x = self.norm(tf.gather(self.words, ids) + tf.gather(self.positions, positions))
+    def call(self, ids: Tensor, positions: Tensor) -> Tensor:
+        x = _gather(self.words, ids)
+        if self.positions is not None:
+            x = x + _gather(self.positions, positions)
+        x = self.norm(x) if self.norm else x
         return self.projection(x) if self.projection else x
 
 
-class TransformerBlock(_Stored):
-    """One layer: (tokens, width) to the same or, with `first_only`, to (sentences, width)."""
+class SelfAttention(_Stored):
+    """Attention, with rotary positions, a window and shared key heads if the model has them."""
 
     def __init__(self, checkpoint: Checkpoint, number: int, precision: str) -> None:
-        super().__init__()
+        super().__init__(autocast=False)
         self.architecture = checkpoint.architecture
-        name = f"encoder.layer.{number}"
-        self.query, self.key, self.value, self.merge, self.widen, self.narrow = (
-            Linear(checkpoint, f"{name}.{part}", precision)
-            for part in (
-                "attention.self.query",
-                "attention.self.key",
-                "attention.self.value",
-                "attention.output.dense",
-                "intermediate.dense",
-                "output.dense",
-            )
+        self.settings = self.architecture.attention[number]
+        self.query, self.key, self.value, self.merge = (
+            Linear(Weights(checkpoint, number), part, precision)
+            for part in ("query", "key", "value", "merge")
         )
-        self.attention_norm = Norm(checkpoint, f"{name}.attention.output.LayerNorm")
-        self.output_norm = Norm(checkpoint, f"{name}.output.LayerNorm")
 
-    def call(self, x: tf.Tensor, layout: Layout, first_only: bool = False) -> tf.Tensor:
-        if first_only:
-            x, mixed = self._attend_from_first(x, layout)
-        else:
-            mixed = self._attend(x, layout)
-        x = self.attention_norm(x + ops.cast(self.merge(mixed), "float32"))
-        wide = activate(self.widen(x), self.architecture.activation)
-        return self.output_norm(x + ops.cast(self.narrow(wide), "float32"))
+    def call(
+        self, x: Tensor, layout: Layout, past: KeysAndValues | None = None, keep: bool = False
+    ) -> tuple[Tensor, KeysAndValues | None]:
+        """(tokens, width) to (outputs, width) and, with `keep`, the tokens' keys and values."""
+        asking, positions = x, layout.positions[: ops.shape(x)[0]]
+        places = positions
+        if layout.outputs is not None:
+            asking, places = _gather(x, layout.outputs), _gather(positions, layout.outputs)
+        query = self._turned(self.query(asking), places)
+        if layout.queries is None and not (keep or past or self.settings.rotary_base):
+            return ops.cast(self.merge(self._attend_from_one(query, x, layout)), "float32"), None
+        key, value = own = self._turned(self.key(x), positions), self.value(x)
+        if past:
+            key, value = ops.concatenate([key, past[0]]), ops.concatenate([value, past[1]])
+        mixed = self._attend(query, key, value, layout)
+        return ops.cast(self.merge(mixed), "float32"), own if keep else None
 
-    def _attend(self, x: tf.Tensor, layout: Layout) -> tf.Tensor:
-        width, size = self.architecture.width, self.architecture.width // self.architecture.heads
-        query, key, value = (
-            tf.gather(ops.reshape(linear(x), (-1, size)), layout["spread"])
-            for linear in (self.query, self.key, self.value)
-        )
-        scores = ops.einsum("bhqd,bhkd->bhqk", query, key)
-        mixed = ops.reshape(ops.matmul(self._shares(scores, layout), value), (-1, size))
-        return ops.reshape(tf.gather(mixed, layout["pack"]), (-1, width))
+    def _attend(self, query: Tensor, key: Tensor, value: Tensor, layout: Layout) -> Tensor:
+        heads, size = self.architecture.heads, self.architecture.head_size
+        key_heads, groups = self.architecture.key_heads, ops.shape(layout.keys)[0]
 
-    def _attend_from_first(self, x: tf.Tensor, layout: Layout) -> tuple[tf.Tensor, tf.Tensor]:
-        """With one query a sentence, no token needs its key or value worked out.
+        def spread(x: Tensor, tokens: Tensor, heads: int) -> Tensor:
+            """To (groups, key heads, tokens, size). Heads that share their keys run end to end."""
+            rows = tokens[:, None] * heads + ops.arange(heads)[:, None]
+            return _gather(ops.reshape(x, (-1, size)), ops.reshape(rows, (groups, key_heads, -1)))
+
+        queries, slots = layout.queries, layout.slots
+        if queries is None or slots is None:
+            queries, slots = ops.arange(groups)[:, None], ops.arange(groups)
+        count = ops.shape(queries)[1]
+        key, value = spread(key, layout.keys, key_heads), spread(value, layout.keys, key_heads)
+        scores = ops.einsum("bhqd,bhkd->bhqk", spread(query, queries, heads), key)
+        shares = self._shares(ops.reshape(scores, (groups, heads, count, -1)), layout)
+        mixed = ops.matmul(ops.reshape(shares, ops.shape(scores)), value)
+        group, place = slots[:, None] // count, slots[:, None] % count
+        rows = (group * heads + ops.arange(heads)) * count + place
+        return ops.reshape(_gather(ops.reshape(mixed, (-1, size)), rows), (-1, heads * size))
+
+    def _attend_from_one(self, query: Tensor, x: Tensor, layout: Layout) -> Tensor:
+        """With one query a group, no token needs its key or value worked out.
 
         The query goes back through the key's weights instead, and the value's weights come after
         the average. The key's bias moves all scores alike, so it drops out.
         """
         width, heads = self.architecture.width, self.architecture.heads
-        first = tf.gather(x, layout["tokens"][:, 0])
-        states = ops.cast(tf.gather(x, layout["tokens"]), self.key.compute_dtype)
+        states = ops.cast(_gather(x, layout.keys), self.key.compute_dtype)
         key, value = (ops.reshape(w.kernel, (width, heads, -1)) for w in (self.key, self.value))
-        query = ops.reshape(self.query(first), (-1, heads, width // heads))
+        query = ops.reshape(query, (-1, heads, width // heads))
         scores = ops.einsum("bhw,bkw->bhk", ops.einsum("bhd,whd->bhw", query, key), states)
         average = ops.matmul(self._shares(scores[:, :, None], layout)[:, :, 0], states)
         mixed = ops.reshape(ops.einsum("bhw,whd->bhd", average, value), (-1, width))
-        return first, mixed + self.value.bias
+        return mixed + self.value.bias
 
-    def _shares(self, scores: tf.Tensor, layout: Layout) -> tf.Tensor:
-        scale = (self.architecture.width // self.architecture.heads) ** -0.5
-        shares = ops.softmax(ops.cast(scores, "float32") * scale + layout["mask"])
-        return ops.cast(shares, scores.dtype)
+    def _shares(self, scores: Tensor, layout: Layout) -> Tensor:
+        mask = layout.mask
+        if self.settings.window is not None:
+            mask = mask & (ops.abs(distances(layout, ops)) <= self.settings.window)
+        scaled = ops.cast(scores, "float32") * self.architecture.head_size**-0.5
+        return ops.cast(ops.softmax(scaled + ops.where(mask, 0.0, -1e30)[:, None]), scores.dtype)
+
+    def _turned(self, x: Tensor, positions: Tensor) -> Tensor:
+        """Rotary positions: a head's dimensions i and i + half turn together, as a point."""
+        if not self.settings.rotary_base:
+            return x
+        size, half = self.architecture.head_size, self.architecture.rotary_size // 2
+        pairs, rates = np.arange(half), np.zeros(size, np.float32)
+        powers = self.settings.rotary_base ** np.float32(pairs / half).astype(float)
+        rates[: 2 * half] = np.tile(1 / powers.astype(np.float32), 2)
+        quarter_turn = np.zeros((size, size), np.float32)
+        quarter_turn[pairs, pairs + half], quarter_turn[pairs + half, pairs] = 1, -1
+        across = ops.matmul(ops.reshape(x, (-1, size)), ops.cast(quarter_turn, x.dtype))
+        angles = ops.cast(positions, "float32")[:, None, None] * rates
+        along, across = (
+            ops.cast(ops.reshape(part, (-1, x.shape[1] // size, size)), "float32")
+            for part in (x, across)
+        )
+        turned = along * ops.cos(angles) + across * ops.sin(angles)
+        return ops.cast(ops.reshape(turned, (-1, x.shape[1])), x.dtype)
+
+
+class TransformerBlock(_Stored):
+    """One layer. The model's last one ends in its final norm, as transformers counts layers."""
+
+    def __init__(self, checkpoint: Checkpoint, number: int, precision: str) -> None:
+        super().__init__(autocast=False)
+        weights, self.architecture = Weights(checkpoint, number), checkpoint.architecture
+        self.attention = SelfAttention(checkpoint, number, precision)
+        self.attention_norm = _norm_if_any(weights, "attention_norm")
+        self.widen, self.narrow = (Linear(weights, part, precision) for part in ("widen", "narrow"))
+        self.gate = Linear(weights, "gate", precision) if weights.has("gate") else None
+        self.output_norm = Norm(weights, "output_norm")
+        last = number == self.architecture.depth - 1
+        self.final_norm = _norm_if_any(weights, "final_norm") if last else None
+
+    def call(
+        self, x: Tensor, layout: Layout, past: KeysAndValues | None = None, keep: bool = False
+    ) -> tuple[Tensor, KeysAndValues | None]:
+        """Takes and gives what `SelfAttention` does."""
+        norm_first = self.architecture.norm_first
+        normal = self.attention_norm(x) if norm_first and self.attention_norm else x
+        mixed, kept = self.attention(normal, layout=layout, past=past, keep=keep)
+        x = x if layout.outputs is None else _gather(x, layout.outputs)
+        y = x + mixed
+        if self.attention_norm and not norm_first:
+            y = self.attention_norm(y)
+            y = self.output_norm(y + self._feed_forward(y))
+        else:
+            y = y + self._feed_forward(self.output_norm(x if self.architecture.parallel else y))
+        return self.final_norm(y) if self.final_norm else y, kept
+
+    def _feed_forward(self, x: Tensor) -> Tensor:
+        wide = activate(self.widen(x), self.architecture.activation)
+        return ops.cast(self.narrow(wide * self.gate(x) if self.gate else wide), "float32")
 
 
 class Network(_Stored):
@@ -162,31 +256,54 @@ class Network(_Stored):
 
     def __init__(self, checkpoint: Checkpoint, depth: int, precision: str = "float32") -> None:
         super().__init__()
-        self.heads = checkpoint.architecture.heads
+        self.causal = checkpoint.architecture.causal
         self.embeddings = Embeddings(checkpoint)
         self.blocks = [TransformerBlock(checkpoint, number, precision) for number in range(depth)]
 
     def call(
-        self, ids: tf.Tensor, lengths: tf.Tensor, first_only: bool = False
-    ) -> Sequence[tf.Tensor]:
-        """The states of layers 0 to `depth`, each (tokens, width).
+        self, ids: Tensor, lengths: Tensor, first_only: bool = False, chosen: Tensor | None = None
+    ) -> Sequence[Tensor]:
+        """The states of layers 0 to `depth`, each (tokens, width). Layer 0 is always whole.
 
-        `ids` is (tokens,) and `lengths` (sentences,). With `first_only` the last layer has only
-        each sentence's first token, which saves nearly all its work.
+        Args:
+            ids: The sentences' tokens end to end, (tokens,).
+            lengths: How many each sentence has.
+            first_only: Give the top layer only at each sentence's first token, which saves nearly
+                all its work.
+            chosen: Give it only at these tokens, which are in ascending order.
         """
-        longest, heads = ops.max(lengths), ops.arange(self.heads)
-        real = ops.arange(longest) < lengths[:, None]
-        sentence, position = ops.nonzero(real)
-        tokens = ops.where(real, (ops.cumsum(lengths) - lengths)[:, None] + ops.arange(longest), 0)
-        layout = {
-            "tokens": tokens,
-            "mask": ops.where(real, 0.0, -1e30)[:, None, None],
-            # Indices from rows of (token, head) to (sentence, head, position), and back.
-            "spread": tokens[:, None] * self.heads + heads[:, None],
-            "pack": (sentence[:, None] * self.heads + heads) * longest + position[:, None],
-        }
-        states = [self.embeddings(ids, position)]
+        layout = top = sentence_layout(lengths, self.causal, ops=ops)
+        if first_only:
+            chosen = layout.keys[:, 0]
+        if chosen is not None:
+            top = sentence_layout(lengths, self.causal, chosen, first_only, ops)
+        states = [self.embeddings(ids, layout.positions)]
         for block in self.blocks:
-            last = block is self.blocks[-1]
-            states.append(block(states[-1], layout, first_only=first_only and last))
+            states.append(block(states[-1], layout=top if block is self.blocks[-1] else layout)[0])
         return states
+
+
+class Head(_Stored):
+    """A masked model's layer between its last states and its decoder. A causal model has none."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        weights = Weights(checkpoint)
+        self.activation = checkpoint.architecture.head_activation
+        self.dense, self.norm = Linear(weights, "head_dense"), Norm(weights, "head_norm")
+
+    def call(self, states: Tensor) -> Tensor:
+        return self.norm(activate(self.dense(states), self.activation))
+
+
+class Normaliser(_Stored):
+    """Softmax's log denominator over some of the vocabulary: (tokens, features) to (tokens,)."""
+
+    def __init__(self, rows: np.ndarray, bias: np.ndarray, precision: str) -> None:
+        super().__init__(dtype=precision)
+        self.kernel, self.bias = self._frozen(rows.T), self._frozen(bias)
+
+    def call(self, x: Tensor) -> Tensor:
+        logits = ops.cast(_add_bias(ops.matmul(x, self.kernel), self.bias), "float32")
+        top = ops.max(logits, -1, keepdims=True)
+        return ops.log(ops.sum(ops.exp(logits - top), -1)) + top[:, 0]
