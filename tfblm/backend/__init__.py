@@ -1,4 +1,4 @@
-"""Keras and TensorFlow, imported on first use and without their start-up noise.
+"""Keras and the frameworks, imported on first use, without their start-up noise and without TF32.
 
 `from tfblm.backend import keras` never imports TensorFlow under another Keras back end.
 """
@@ -14,6 +14,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from tfblm.backend.devices import FRAMEWORKS, start
+
 # Each new probe is traced once, which TensorFlow takes for one function traced many times. And
 # AutoGraph complains at length of a full disk, though no function here needs it.
 _NOISE = re.compile("retracing|AutoGraph could not transform")
@@ -21,14 +23,18 @@ logging.getLogger("tensorflow").addFilter(lambda record: not _NOISE.search(recor
 
 
 def __getattr__(name: str) -> Any:
-    if name not in ("keras", "tensorflow"):
+    if name not in ("keras", *FRAMEWORKS):
         raise AttributeError(name)
-    if name in sys.modules:
-        return sys.modules[name]
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    with _native_stderr_muted(), collector_paused():
-        return importlib.import_module(name)
+    if not (module := sys.modules.get(name)):
+        os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+        # Otherwise the first framework to start takes most of a GPU's memory.
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        with _native_stderr_muted(), collector_paused():
+            module = importlib.import_module(name)
+    if (framework := module.backend.backend() if name == "keras" else name) in FRAMEWORKS:
+        start(framework)
+    return module
 
 
 @contextmanager

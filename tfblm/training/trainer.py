@@ -9,6 +9,7 @@ import numpy as np
 
 from tfblm.backend import keras
 from tfblm.backend.arrays import new_table
+from tfblm.backend.devices import start
 from tfblm.io.progress import progress
 from tfblm.probes.weights import seeded
 from tfblm.training.callbacks import Clock, KeepBest, Scalars
@@ -83,6 +84,7 @@ class Trainer:
         A `table` of the first one's shape takes its place, and is let go of afterwards. `preset`
         has the weights of layers that are set and not trained, by their names.
         """
+        start(keras.backend.backend())  # A notebook may have turned TF32 on since the import.
         self.restart(seed)
         for name, weights in (preset or {}).items():
             self.probe.get_layer(name).set_weights(weights)
@@ -114,8 +116,8 @@ class Trainer:
         count, size = len(next(iter(examples.values()))), self.schedule.batch_size
         filled, _ = padded(examples, size, whole=True)
         parts = []
-        for start in range(0, count, size):
-            batch = {name: array[start : start + size] for name, array in filled.items()}
+        for first in range(0, count, size):
+            batch = {name: array[first : first + size] for name, array in filled.items()}
             if table is not None:
                 names = self._model.indices(batch)
                 batch |= {name: self._model.on_device(table[batch[name]]) for name in names}
