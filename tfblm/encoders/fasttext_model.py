@@ -1,57 +1,58 @@
 """Vectors for any word from a fastText model.
 
-This is the one module that imports a private part of gensim, its .bin parser. The public
-`load_facebook_vectors` works out a vector for each of up to two million words before it returns,
-and never returns for a file that is cut off inside a word.
+The .bin file is read here: gensim refuses a model whose corpus held a word such as __label__x,
+loads all of a matrix of gigabytes, and never returns for a file that is cut off inside a word.
 """
 
-import io
 import struct
-import tempfile
-from collections.abc import Container, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 
+from tfblm.encoders.spellings import VOWEL_MARKS, closest, without
 from tfblm.errors import InputError
-from tfblm.io.files import COMPRESSED, MAX_ARRAYS, open_bytes, require_size
+from tfblm.io.files import MAX_ARRAYS, MAX_LINE, open_bytes, require_size
 from tfblm.io.sources import KeyedVectorsLike
-from tfblm.io.writing import writing_to
 
 if TYPE_CHECKING:
     from gensim.models.fasttext import FastTextKeyedVectors
 
+MAX_WIDTH = 2**14
 _MAGIC = struct.pack("<i", 793712314)
+# dim, model, bucket, minn and maxn; then the dictionary's entries, words and labels.
+_HEADER = struct.Struct("<i24x4i12x3i8x")
+_CBOW, _SKIPGRAM, _SUPERVISED = 1, 2, 3
+_AFTER_WORD = 10
+"""Bytes: the NUL that ends it, its count, and whether it is a label."""
 _LONGEST_NGRAM = 1000
-_DAMAGE = (EOFError, AssertionError, NotImplementedError, ValueError, MemoryError, OverflowError)
 
 
-class FastTextModel(Protocol):
-    """`vectors_ngrams` is (words + bucket, dim). An n-gram has `minn` to `maxn` characters."""
+@dataclass(frozen=True)
+class FastTextModel:
+    """The matrix, (words + bucket, dim), begins at byte `start`.
 
-    raw_vocab: dict[str, int]
-    vectors_ngrams: np.ndarray
+    An n-gram has `minn` to `maxn` characters.
+    """
+
+    words: list[str]
     dim: int
     bucket: int
     minn: int
     maxn: int
-
-
-class _WholeReads(io.BufferedReader):
-    """gensim waits for ever for the end of a word that was cut off, unless reading fails."""
-
-    def read(self, size: int | None = -1, /) -> bytes:
-        data = super().read(size)
-        if size and len(data) < size:
-            raise EOFError("it ends too soon")
-        return data
+    start: int
 
 
 def is_model(path: Path) -> bool:
+    """Files from before 2017 have no magic number, and are known by a header that adds up."""
     with open_bytes(path) as stream:
-        return stream.read(len(_MAGIC)) == _MAGIC
+        head = stream.read(_HEADER.size)
+    dim, kind, *_, entries, words, labels = _HEADER.unpack(head.ljust(_HEADER.size, b"\0"))
+    return head.startswith(_MAGIC) or (
+        1 <= dim <= MAX_WIDTH and _CBOW <= kind <= _SUPERVISED and entries == words + labels
+    )
 
 
 def in_memory(source: object) -> "FastTextKeyedVectors | None":
@@ -63,43 +64,60 @@ def in_memory(source: object) -> "FastTextKeyedVectors | None":
     return source if isinstance(source, FastTextKeyedVectors) and source.bucket else None
 
 
-def listed_spelling(word: str, vocabulary: Container[str]) -> str | None:
-    return next((spelling for spelling in (word, word.lower()) if spelling in vocabulary), None)
+def model_spellings(words: Sequence[str], vocabulary: Iterable[str]) -> list[str]:
+    """The model's own word for each, else the spelling whose n-grams it has met in text."""
+    listed = closest(words, vocabulary)
+    return [listed.get(word) or without(VOWEL_MARKS, word) for word in words]
 
 
 def load_model(path: Path) -> FastTextModel:
-    from gensim.models._fasttext_bin import load
-
-    require_size(path.stat().st_size, MAX_ARRAYS, path)
-    with ExitStack() as stack:
-        plain = path
-        if path.suffix.lower() in COMPRESSED:
-            # gensim hands the matrix to np.fromfile, which would read the packed bytes.
-            plain = Path(stack.enter_context(tempfile.TemporaryDirectory()), "model.bin")
-            with writing_to(plain), plain.open("wb") as target:
-                target.writelines(_blocks(path))
-        try:
-            model = load(stack.enter_context(_WholeReads(io.FileIO(plain))), full_model=False)
-            shape = (len(model.raw_vocab) + model.bucket, model.dim)
-            sizes = (
-                model.dim - 1,
-                model.bucket,
-                model.minn,
-                model.maxn,
-                _LONGEST_NGRAM - model.maxn,
-            )
-            if model.vectors_ngrams.shape != shape or min(sizes) < 0:
-                raise ValueError("its header doesn't fit its vectors")
-        except _DAMAGE as error:
-            raise InputError(f"not a whole, unsupervised fastText model: {error}", path) from None
-    return model
-
-
-def _blocks(path: Path) -> Iterator[bytes]:
+    """All but the vectors."""
     with open_bytes(path) as stream:
-        while block := stream.read(2**20):
-            require_size(stream.tell(), MAX_ARRAYS, path)
-            yield block
+        has_magic = stream.read(len(_MAGIC)) == _MAGIC
+    with open_bytes(path) as stream:
+        stream.read(8 * has_magic)  # With the version.
+        header = _HEADER.unpack(_read(stream, _HEADER.size, path))
+        dim, kind, bucket, minn, maxn, entries, count, labels = header
+        if kind == _SUPERVISED:
+            raise _refusal("it is a text classifier", path)
+        sizes = (dim - 1, bucket, minn, maxn, _LONGEST_NGRAM - maxn, count, labels)
+        if min(sizes) < 0 or dim > MAX_WIDTH or entries != count + labels:
+            raise _refusal("its header doesn't fit its vectors", path)
+        require_size(4 * dim * (count + bucket), MAX_ARRAYS, path)
+        pruned = has_magic and struct.unpack("<q", _read(stream, 8, path))[0] > 0
+        words = _dictionary(stream, entries, path)
+        if pruned or (has_magic and _read(stream, 1, path) != b"\0"):
+            raise _refusal("it is quantised", path)
+        if struct.unpack("<2q", _read(stream, 16, path)) != (count + bucket, dim):
+            raise _refusal("its header doesn't fit its vectors", path)
+        # Labels come last, and have no rows.
+        return FastTextModel(words[:count], dim, bucket, minn, maxn, stream.tell())
+
+
+def _dictionary(stream: BinaryIO, entries: int, path: Path) -> list[str]:
+    words: list[str] = []
+    block, start = b"", 0
+    while len(words) < entries:
+        if 0 <= (end := block.find(b"\0", start)) <= len(block) - _AFTER_WORD:
+            words.append(block[start:end].decode(errors="replace"))
+            start = end + _AFTER_WORD
+        elif len(block) - start > MAX_LINE:
+            raise _refusal(f"a word is longer than the limit of {MAX_LINE:,} bytes", path)
+        else:
+            # No more than the entries left must hold, so as to stop where the dictionary does.
+            least = _AFTER_WORD * (entries - len(words)) - (len(block) - end if end >= 0 else 0)
+            block, start = block[start:] + _read(stream, min(least, MAX_LINE), path), 0
+    return words
+
+
+def _read(stream: BinaryIO, size: int, path: Path) -> bytes:
+    if len(data := stream.read(size)) < size:
+        raise _refusal("it ends too soon", path)
+    return data
+
+
+def _refusal(reason: str, path: Path) -> InputError:
+    return InputError(f"not a whole, unsupervised fastText model: {reason}", path)
 
 
 def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
@@ -107,14 +125,21 @@ def subword_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
     from gensim.models.fasttext import ft_ngram_hashes
 
     model = load_model(path)
-    row_of = {word: row for row, word in enumerate(model.raw_vocab)}
+    row_of, listed = {word: row for row, word in enumerate(model.words)}, len(model.words)
+    parts = []
+    for word in model_spellings(words, row_of):
+        hashes = ft_ngram_hashes(word, model.minn, model.maxn, model.bucket) if model.bucket else []
+        own = [row_of[word]] if word in row_of else []
+        parts.append(np.array(own + [listed + bucket for bucket in hashes], np.int64))
+    # The last row shows that the file is whole.
+    needed = np.unique(np.concatenate([*parts, [listed + model.bucket - 1]]))
+    matrix = np.empty((len(needed), model.dim), np.float32)
+    with open_bytes(path) as stream:
+        for place, row in enumerate(needed.tolist()):
+            stream.seek(model.start + 4 * model.dim * row)
+            matrix[place] = np.frombuffer(_read(stream, 4 * model.dim, path), "<f4")
     vectors = np.zeros((len(words), model.dim), np.float32)
-    for index, word in enumerate(words):
-        known = listed_spelling(word, row_of)
-        rows = [row_of[known]] if known else []
-        if model.bucket:
-            hashes = ft_ngram_hashes(known or word, model.minn, model.maxn, model.bucket)
-            rows += [len(row_of) + bucket for bucket in hashes]
-        if rows:
-            vectors[index] = model.vectors_ngrams[rows].mean(axis=0)
+    for index, rows in enumerate(parts):
+        if len(rows):
+            vectors[index] = matrix[np.searchsorted(needed, rows)].mean(axis=0)
     return vectors

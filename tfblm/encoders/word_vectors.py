@@ -22,12 +22,13 @@ from typing import BinaryIO
 import numpy as np
 
 from tfblm.encoders import fasttext_model
+from tfblm.encoders.fasttext_model import MAX_WIDTH
+from tfblm.encoders.spellings import bare, closest
 from tfblm.errors import InputError
 from tfblm.io.files import MAX_LINE, open_bytes, sha256
 from tfblm.io.sources import KeyedVectorsLike, WordVectorSource, is_path, source_name
 from tfblm.io.text import normalise
 
-MAX_WIDTH = 2**14
 _HEADER = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,12})\s*")
 _DECIMAL_COMMA = re.compile(rb",(?=\d)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
@@ -47,9 +48,8 @@ class WordVectors:
 def load_vectors(source: WordVectorSource, words: Sequence[str]) -> WordVectors:
     """Look `words` up in one pass, parsing only their rows.
 
-    A word takes the first row spelled like it or, failing that, the first that differs only in
-    letter case. A fastText model, as a .bin file or in memory, makes up a vector from subwords for
-    any word it lacks. A row of zeros counts as no vector.
+    `spellings` says which row a word takes. A fastText model, as a .bin file or in memory, makes
+    up a vector from subwords for any word it lacks. A row of zeros counts as no vector.
     """
     path = Path(source_name(source))
     spellings = [normalise(word) for word in words]
@@ -77,18 +77,22 @@ def vectors_checksum(source: WordVectorSource) -> str:
     return digest.hexdigest()
 
 
-def listed_words(source: WordVectorSource) -> Iterator[str]:
-    """The source's words, normalised, in its own order."""
+def listed_words(source: WordVectorSource, *, as_written: bool = False) -> Iterator[str]:
+    """The source's words in its own order, normalised unless they are wanted `as_written`."""
+    return _written_words(source) if as_written else map(normalise, _written_words(source))
+
+
+def _written_words(source: WordVectorSource) -> Iterator[str]:
     if not is_path(source):
-        yield from (normalise(word) for word, _ in _items(source))
+        yield from (word for word, _ in _items(source))
         return
     path = Path(source)
     if fasttext_model.is_model(path):
-        yield from map(normalise, fasttext_model.load_model(path).raw_vocab)
+        yield from fasttext_model.load_model(path).words
         return
     with open_bytes(path) as stream:
         for _, raw, _ in _open(stream, path)[2]:
-            yield normalise(raw.decode(errors="replace"))
+            yield raw.decode(errors="replace")
 
 
 def _items(source: object) -> Iterator[tuple[str, object]]:
@@ -118,40 +122,40 @@ def _row(source: object, word: str, value: object, width: int | None = None) -> 
 
 
 def _memory_vectors(source: object, words: Sequence[str]) -> np.ndarray:
-    width, wanted = _width(source), {word.lower() for word in words}
+    width, wanted = _width(source), set(map(bare, words))
     if model := fasttext_model.in_memory(source):
-        known = (fasttext_model.listed_spelling(w, model.key_to_index) or w for w in words)
+        known = fasttext_model.model_spellings(words, model.key_to_index)
         return np.array([model.get_vector(word) for word in known], np.float32).reshape(-1, width)
     rows: dict[str, np.ndarray] = {}
     for written, value in _items(source):
-        if (word := normalise(written)).lower() in wanted and word not in rows:
-            rows[word] = _row(source, written, value, width)
+        if bare(normalise(written)) in wanted and written not in rows:
+            rows[written] = _row(source, written, value, width)
     return _look_up(words, rows, width)
 
 
 def _look_up(words: Sequence[str], rows: dict[str, np.ndarray], width: int) -> np.ndarray:
-    """(words, width): a word's own row, else the first that differs only in case, else zeros."""
-    first_of = {word.lower(): word for word in reversed(rows)}
+    """(words, width), with zeros for a word that no row stands for."""
+    written = closest(words, rows)
     vectors = np.zeros((len(words), width), np.float32)
     for index, word in enumerate(words):
-        if word.lower() in first_of:
-            vectors[index] = rows[word if word in rows else first_of[word.lower()]]
+        if word in written:
+            vectors[index] = rows[written[word]]
     return vectors
 
 
 def _listed_vectors(path: Path, words: Sequence[str]) -> np.ndarray:
-    wanted = {word.lower() for word in words}
+    wanted = set(map(bare, words))
     rows: dict[str, np.ndarray] = {}
     count = accented = broken = first_broken = 0
     with open_bytes(path) as stream:
         declared, width, entries = _open(stream, path)
         for line, raw, numbers in entries:
             count += 1
-            word = normalise(raw.decode(errors="replace"))
+            word = raw.decode(errors="replace")
             accented += not word.isascii()
             if "\ufffd" in word:
                 broken, first_broken = broken + 1, first_broken or line
-            if word.lower() in wanted and word not in rows:
+            if bare(normalise(word)) in wanted and word not in rows:
                 row = _parse(numbers, width, path, line) if line else np.frombuffer(numbers, "<f4")
                 if row is not None:
                     rows[word] = row
@@ -218,7 +222,7 @@ def _binary_entries(stream: BinaryIO, width: int, path: Path) -> Iterator[_Entry
         block, start = block[start:] + more, 0
         while 0 <= (gap := block.find(b" ", start)) < len(block) - 4 * width:
             end = gap + 1 + 4 * width
-            yield 0, block[start:gap], block[gap + 1 : end]
+            yield 0, block[start:gap].lstrip(b"\r\n"), block[gap + 1 : end]
             start = end
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.backend import tensorflow as tf
+from tfblm.encoders.spellings import KEYS, OPTIONAL_MARKS
 from tfblm.gender.alignment import Alignment
 from tfblm.serving.archive import Archive, Tensors
 from tfblm.serving.manifest import VECTORS, WORDS
@@ -37,20 +38,26 @@ def gender_archive(
 
 
 def _word_vectors(archive: Archive, vocabulary: Vocabulary) -> Callable[[Any], Any]:
-    """As `load_vectors`: a word's own spelling, else the first that differs only in case."""
+    """`spellings.closest`, as a graph."""
     rows, unknown = vocabulary.rows, len(vocabulary.vectors)
-    first = {word.lower(): row for word, row in reversed(rows.items())}
-    # Most words are in lower case, and need not be stored twice.
-    others = archive.table({w: row for w, row in first.items() if rows.get(w) != row}, unknown)
+    firsts = [{key(word): row for word, row in reversed(rows.items())} for key in KEYS[1:]]
+    # Most words are their own keys, and need not be stored again.
+    others = [
+        archive.table({w: row for w, row in first.items() if rows.get(w) != row}, unknown)
+        for first in firsts
+    ]
     spellings, normalise = archive.table(rows, unknown), Normaliser(archive)
     vectors = tf.Variable(np.pad(vocabulary.vectors, ((0, 1), (0, 0))))
 
     def look_up(words: Any) -> Any:
         words = normalise(words)
-        lower = tf.strings.lower(words, "utf-8")
+        lower = bare = tf.strings.lower(words, "utf-8")
+        for pattern, replacement in OPTIONAL_MARKS:
+            bare = tf.strings.regex_replace(bare, pattern, replacement)
         found = spellings.lookup(words)
-        for table in (others, spellings):
-            found = tf.where(found == unknown, table.lookup(lower), found)
+        for keys, other in zip((lower, bare), others, strict=True):
+            for table in (other, spellings):
+                found = tf.where(found == unknown, table.lookup(keys), found)
         return tf.gather(vectors, found)
 
     return look_up

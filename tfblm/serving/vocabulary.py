@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfblm.encoders.spellings import bare, plainest_first
 from tfblm.encoders.word_vectors import listed_words, load_vectors, vectors_checksum
 from tfblm.errors import InputError
 from tfblm.evaluation.runs import RunRecord
@@ -13,11 +14,12 @@ from tfblm.gender.corpus_vectors import load_corpus_vectors
 from tfblm.gender.variants import Variant
 from tfblm.io.sources import WordVectorSource, is_path, labelled, names_memory, source_name
 from tfblm.io.tables import read_table
+from tfblm.io.text import normalise
 
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`rows` index `vectors`, (rows, width). Of words that differ only in case, the first leads."""
+    """`rows` index `vectors`, (rows, width). Of words that are alike, the first leads."""
 
     rows: dict[str, int]
     vectors: np.ndarray
@@ -31,7 +33,7 @@ def read_vocabulary(
     nouns = {cells[table.columns.index("lemma")] for _, cells in table.rows}
     source = _unchanged(record, name, moved)
     if record.study != "gender-ablation":
-        words = _chosen(listed_words(source), limit, nouns)
+        words = _chosen(listed_words(source, as_written=True), limit, nouns)
         rows = {word: row for row, word in enumerate(words)}
         return Vocabulary(rows, load_vectors(source, words).vectors)
 
@@ -49,8 +51,9 @@ def read_vocabulary(
 
 def _chosen(words: Iterable[str], limit: int, nouns: Collection[str]) -> list[str]:
     """Files list words by falling frequency."""
-    kept = (word for rank, word in enumerate(words) if rank < limit or word.lower() in nouns)
-    return list(dict.fromkeys(filter(None, kept)))
+    wanted = set(map(bare, nouns))
+    kept = (w for rank, w in enumerate(words) if rank < limit or bare(normalise(w)) in wanted)
+    return list(dict.fromkeys(filter(None, map(normalise, plainest_first(kept)))))
 
 
 def _unchanged(record: RunRecord, name: str, moved: WordVectorSource | None) -> WordVectorSource:
