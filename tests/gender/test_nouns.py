@@ -1,4 +1,5 @@
 import gzip
+import shutil
 import unicodedata
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 
 from tfblm import InputError, read_nouns
 from tfblm.gender.task import without_rare_genders
-from tfblm.gender.treebank import Occurrence, read_occurrences
+from tfblm.words.treebank import read_sentences
+
+CASES = Path(__file__).with_name("cases")
 
 
 def row(number, form, lemma="_", tag="_", features="_", misc="_"):
@@ -23,6 +26,10 @@ def treebank(*nouns, name="a.conllu"):
     ]
     Path(name).write_text("\n".join(sentences))
     return name
+
+
+def read_occurrences(path):
+    return [word for one in read_sentences(path) for word in one.words if word.upos == "NOUN"]
 
 
 def genders(*arguments):
@@ -92,12 +99,14 @@ def test_ranges_and_empty_nodes_are_no_nouns_and_keep_offsets_right():
 
 @given(st.lists(st.tuples(st.text("abå \u00a0’\u0301", min_size=1), st.booleans()), min_size=1))
 def test_a_words_span_is_its_token(forms):
-    sentence = [
-        row(i, form, misc="SpaceAfter=No" if tight else "_").split("\t")
+    rows = (
+        row(i, form, misc="SpaceAfter=No" if tight else "_")
         for i, (form, tight) in enumerate(forms, 1)
-    ]
+    )
+    Path("a.conllu").write_text("".join(rows))
+    (sentence,) = read_sentences(Path("a.conllu"))
     for position in range(len(forms)):
-        word = Occurrence(sentence, position).word()
+        word = sentence.words[position].word()
         assert word.text[word.start : word.end] == word.tokens[position] != ""
 
 
@@ -117,6 +126,64 @@ def test_capitals_are_kept_where_the_language_has_them():
     assert read_nouns(german).spellings == ["Essen", "Haus", "Km"]
     swedish = treebank(("hus", "Neut"), ("Björn", "Com"), ("mat", "Com"))
     assert read_nouns(swedish).spellings == ["björn", "hus", "mat"]
+
+
+def test_capitals_inside_a_lemma_are_kept_unless_all_is_typed_in_capitals():
+    nouns = [("GmbH", "Fem"), ("GmbH", "Fem"), ("GMBH", "Fem"), ("iPad", "Neut")]
+    german = treebank(*nouns, ("Haus", "Neut"), ("Haus", "Neut"), ("HAUS", "Neut"))
+    assert read_nouns(german).spellings == ["GmbH", "Haus", "iPad"]
+    assert read_nouns(treebank(("TV", "Com"), ("hus", "Neut"))).spellings == ["hus", "TV"]
+    assert read_nouns(treebank(("BIL", "Com"), ("HUS", "Neut"))).spellings == ["bil", "hus"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("text-withheld", "has no text; its 24 nouns"),
+        ("underscore-lemmas", "24 nouns have no lemma"),
+    ],
+)
+def test_a_treebank_without_text_or_lemmas_is_named_so(name, message):
+    with pytest.raises(InputError, match=message):
+        read_nouns(CASES / f"{name}.conllu")
+
+
+def test_each_noun_without_a_lemma_is_counted():
+    nouns = read_nouns(CASES / "underscore-lemmas-some.conllu")
+    assert (len(nouns), nouns.dropped) == (12, {"no lemma": 12})
+    partly = read_nouns([CASES / "text-withheld.conllu", CASES / "sv-nouns.tsv"])
+    assert (len(partly), partly.dropped) == (24, {"no lemma": 24})
+
+
+def test_a_withheld_form_gives_its_lemma_no_sentence():
+    Path("a.conllu").write_text(row(1, "_", "hus", "NOUN", "Gender=Neut"))
+    assert read_nouns("a.conllu").occurrences == ([],)
+
+
+def test_a_noun_has_the_class_of_its_singular():
+    assert read_nouns(CASES / "noun-class.conllu").classes == {"Bantu3": 12, "Bantu7": 12}
+    words = [
+        *[("mti", "mti", "3"), ("miti", "mti", "4"), ("vitabu", "kitabu", "8")],
+        *[("ndege", "ndege", "9|Number=Sing"), ("ndege", "ndege", "10|Number=Plur")],
+        ("maji", "maji", "6|Number=Plur"),
+    ]
+    rows = (row(1, form, lemma, "NOUN", f"NounClass=Bantu{n}") for form, lemma, n in words)
+    Path("a.conllu").write_text("\n".join(rows))
+    assert genders("a.conllu") == {"maji": "Bantu6", "mti": "Bantu3", "ndege": "Bantu9"}
+
+
+@pytest.mark.parametrize("name", ["not-to-release-copies", "not-to-release-draft"])
+def test_what_is_not_to_release_is_no_part_of_a_treebank(name):
+    shutil.copytree(CASES / name, "downloads/UD_Toy-r2.16")
+    Path("downloads/UD_Toy-r2.16/not-to-release/notes.tsv").write_text("a\tb\tc\n")
+    for folder in (CASES / name, "downloads"):
+        nouns = read_nouns(folder)
+        assert (len(nouns), nouns.dropped, len(nouns.files)) == (24, {}, 1)
+
+
+def test_a_noun_between_a_preposition_and_a_suffix_has_its_own_span():
+    word = read_nouns(CASES / "hebrew-suffix-span.conllu").occurrences[0][0].word()
+    assert (word.start, word.end) == (7, 10)
 
 
 def test_a_stray_gender_is_counted_but_not_probed():

@@ -13,6 +13,29 @@ from hypothesis import strategies as st
 
 from tfblm import InputError
 from tfblm.encoders.word_vectors import listed_words, load_vectors, vectors_checksum
+from tfblm.gender.languages import load_languages
+
+CASES = Path(__file__).with_name("cases")
+# A word; the rows of a file; and which of them it takes, from 1.
+LOOK_UPS = [
+    ("bil", ["bil\u00a0", "\u2009bil", "b\u00adil", "\u200bbil", "bil\u200e", "Bil", "bil"], 7),
+    ("idé", ["ide\u0301", "idé"], 2),
+    ("d'or", ["d’or", "d'or"], 2),
+    ("Haus", ["HAUS\u00a0", "haus"], 2),
+    ("GmbH", ["Gmbh", "gmbh", "GmbH"], 3),
+    ("كِتَاب", ["كُتَّاب", "كتاب"], 2),
+    ("قَلَم", ["قلم", "قَلَم"], 2),
+    ("بيت", ["بَيْت"], 1),
+    ("ٱِسْم", ["اسم"], 1),
+    ("أَمَل", ["امل", "أمل"], 2),
+    ("סֵ֫פֶר", ["סַפָּר", "ספר"], 2),
+    ("ܡܲܠܟܵܐ", ["ܡܠܟܐ"], 1),
+    ("соба́ка", ["Собака"], 1),
+    ("کتاب\u200cخانه", ["کتابخانه"], 1),
+    ("نامه\u200cای", ["نامهای", "نامه\u200cای"], 2),
+    *[(word, [row], 0) for word, row in [("काम", "कम"), ("côte", "cote"), ("мой", "мои")]],
+    *[(word, [row], 0) for word, row in [("น้ำ", "นำ"), ("νόμος", "νομος"), ("ѓон", "гон")]],
+]
 
 
 def load(content, *words):
@@ -49,6 +72,69 @@ def test_the_first_exact_spelling_wins_then_the_first_in_another_case():
     loaded = load(text, "björn", "haus", "Haus", "noll")
     assert loaded.vectors[:, 0].tolist() == [2, 4, 5, 0]
     assert loaded.found.tolist() == [True, True, True, False]
+
+
+@pytest.mark.parametrize(("word", "rows", "taken"), LOOK_UPS)
+def test_a_word_takes_the_closest_row_in_a_file_or_in_memory(word, rows, taken):
+    mapping = {row: [number] * 2 for number, row in enumerate(rows, 1)}
+    binary = b"".join(f"\n{w} ".encode() + np.float32(v).tobytes() for w, v in mapping.items())
+    for loaded in (
+        load("".join(f"{row} {x} {y}\n" for row, (x, y) in mapping.items()), word),
+        load(b"%d 2" % len(rows) + binary, word),
+        load_vectors(mapping, [word]),
+    ):
+        assert loaded.vectors[0, 0] == taken
+
+
+def test_an_exported_graph_takes_the_same_rows():
+    from tfblm.backend import tensorflow as tf
+    from tfblm.serving.archive import Archive
+    from tfblm.serving.gender_graph import _word_vectors
+    from tfblm.serving.vocabulary import Vocabulary, _chosen
+
+    mapping = {row: [number] for _, rows, _ in LOOK_UPS for number, row in enumerate(rows, 1)}
+    words, _, taken = zip(*LOOK_UPS, strict=True)
+    # With a limit of 0, only the rows that the nouns may take are kept.
+    kept = _chosen(listed_words(mapping, as_written=True), 0, words)
+    rows = {word: row for row, word in enumerate(kept)}
+    look_up = _word_vectors(Archive(), Vocabulary(rows, load_vectors(mapping, kept).vectors))
+    assert tuple(look_up(tf.constant(words)).numpy()[:, 0]) == taken
+
+
+@pytest.mark.parametrize(
+    ("nouns", "vectors", "count"),
+    [
+        ("vocalised-lemmas.conllu", "vocalised-lemmas.vec", 28),
+        ("inner-capitals.tsv", "inner-capitals.vec", 32),
+        ("sv-nouns.tsv", "lookalike-row-first.vec", 24),
+        ("sv-nouns.tsv", "label-word-in-bin.bin", 24),
+        ("sv-nouns.tsv", "old-fasttext-bin.bin", 24),
+    ],
+)
+def test_every_noun_gets_the_row_that_gives_its_gender_away(nouns, vectors, count):
+    found = load_languages({"x": CASES / nouns}, {"x": CASES / vectors}, {})["x"]
+    assert len(found.nouns) == count
+    alike = found.vectors @ found.vectors[0] > 0
+    assert alike.tolist() == [gender == found.nouns.genders[0] for gender in found.nouns.genders]
+
+
+def test_the_older_fasttext_format_gives_what_gensim_gives():
+    file, words = CASES / "old-fasttext-bin.bin", ["båt", "hus", "båthus"]
+    expected = load_facebook_vectors(str(file))[words]
+    np.testing.assert_allclose(load_vectors(file, words).vectors, expected, atol=1e-6)
+    with pytest.raises(InputError, match="ends too soon"):
+        load(file.read_bytes()[:900], "hus")
+
+
+def test_a_fasttext_model_is_asked_for_its_own_spelling_of_a_word():
+    text = [["bil\u00a0", "bil\u00a0", "bil", "GmbH", "كتاب"]]
+    model = FastText(text, vector_size=4, min_count=1, bucket=50, workers=1)
+    save_facebook_model(model, "a.bin")
+    for source in ("a.bin", model.wv):
+        loaded = load_vectors(source, ["bil", "Gmbh", "كِتَاب", "قَلَم"])
+        np.testing.assert_allclose(
+            loaded.vectors, model.wv[["bil", "GmbH", "كتاب", "قلم"]], atol=1e-7
+        )
 
 
 def test_words_with_odd_spaces_load_whole():

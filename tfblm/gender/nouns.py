@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -11,16 +11,16 @@ from itertools import chain, compress
 from pathlib import Path
 
 from tfblm.errors import InputError
-from tfblm.gender import treebank
 from tfblm.gender.pairs import read_pairs
-from tfblm.gender.treebank import Occurrence
 from tfblm.io import tables
-from tfblm.io.files import find_files, format_of
+from tfblm.io.files import format_of
 from tfblm.io.options import checks_arguments
 from tfblm.io.sources import Readable, Sources, as_readables, checksummed, expand_folders, path_of
 from tfblm.io.text import normalise
 from tfblm.results.base import Block, Result, Row
 from tfblm.results.nouns import NounCounts
+from tfblm.words import treebank
+from tfblm.words.treebank import Occurrence
 
 _SPELLINGS = {
     "Masc": ("m", "masculine"),
@@ -31,6 +31,10 @@ _SPELLINGS = {
 }
 _GENDERS = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings}
 _LEMMA_COLUMNS = ("lemma", "noun", "word")
+_PLURAL_CLASSES = {f"Bantu{number}" for number in (2, 4, 6, 8, 10)}
+
+_Entry = tuple[str, str, Occurrence | None]
+"""A lemma and a gender as written, and the treebank's word that has them."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ class Nouns(Result):
     `dropped` counts distinct lemmas by the reason they were left out. `occurrences` lists, for
     each lemma, the treebank words marked with that gender; a table gives none. `checksums` has
     the SHA-256 of each of the `files`, as it was when read. `compounds` has the lemmas that were
-    written with "_" between their parts, in that spelling.
+    written with "_" between their parts, in that spelling, and `inner_capitals` those written
+    like GmbH.
     """
 
     lemmas: tuple[str, ...] = field(repr=False)
@@ -51,6 +56,7 @@ class Nouns(Result):
     capitalised: bool = False
     checksums: dict[str, str] = field(default_factory=dict, repr=False)
     compounds: dict[str, str] = field(default_factory=dict, repr=False)
+    inner_capitals: dict[str, str] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.lemmas)
@@ -58,7 +64,8 @@ class Nouns(Result):
     @property
     def spellings(self) -> list[str]:
         """The lemmas as text has them: with a capital where most nouns have one, as in German."""
-        return [lemma.capitalize() if self.capitalised else lemma for lemma in self.lemmas]
+        usual = str.capitalize if self.capitalised else str
+        return [self.inner_capitals.get(lemma) or usual(lemma) for lemma in self.lemmas]
 
     @property
     def classes(self) -> dict[str, int]:
@@ -91,6 +98,8 @@ class Nouns(Result):
 def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = None) -> Nouns:
     """Read one language's nouns, and keep each lemma that has exactly one gender.
 
+    A treebank that marks NounClass in place of Gender gives each noun the class of its singular.
+
     Args:
         paths: One or several CoNLL-U files, tables with the columns `lemma` and `gender` (files,
             DataFrames or lists of dicts) or folders. `Nouns` are returned as they are.
@@ -109,56 +118,87 @@ def read_nouns(paths: Sources | Nouns, gender_map: Mapping[str, str] | None = No
     sources = expand_folders(given, noun_files)
     renamed = {gender_name(old): gender_name(new) for old, new in (gender_map or {}).items()}
 
+    with checksummed(sources) as checksums:
+        entries = _with_noun_classes(list(chain.from_iterable(map(_entries, sources))))
+
     marked: dict[str, set[str]] = defaultdict(set)
     occurrences: dict[str, list[Occurrence]] = defaultdict(list)
     unsure: set[str] = set()
-    capitals, compounds = 0, {}
-    with checksummed(sources) as checksums:
-        for written, value, occurrence in chain.from_iterable(map(_entries, sources)):
-            lemma = lemma_key(written)
-            if "_" in written:
-                compounds[lemma] = normalise(written).lower()
-            capitals += 1 if written.istitle() else -1
-            named = {renamed.get(name, name) for name in _genders_in(value)} - {""}
-            seen = marked[lemma]
-            if len(named) > 1:
-                unsure.add(lemma)
-            elif named:
-                seen |= named
-                if occurrence:
-                    occurrences[lemma].append(occurrence)
+    unnamed: set[str | int] = set()
+    spelled = Counter(written for written, _, _ in entries)
+    keys = {written: lemma_key(written) for written in spelled}
+    for number, (written, value, word) in enumerate(entries):
+        has_text = word is not None and word.form != "_"
+        if not (lemma := keys[written]):
+            # A form can't stand in: a noun's singular and plural would fall in different folds.
+            unnamed.add(word.form.lower() if word and has_text else number)
+            continue
+        named = {renamed.get(name, name) for name in _genders_in(value)} - {""}
+        seen = marked[lemma]
+        if len(named) > 1:
+            unsure.add(lemma)
+        elif named:
+            seen |= named
+            if word and has_text:
+                occurrences[lemma].append(word)
 
-    dropped: Counter[str] = Counter()
+    dropped = +Counter({"no lemma": len(unnamed)})
     genders = {}
     for lemma, seen in sorted(marked.items()):
-        if not lemma:
-            dropped["no lemma"] += 1
-        elif lemma in unsure:
+        if lemma in unsure:
             dropped["several genders"] += 1
         elif len(seen) != 1:
             dropped["conflicting genders" if seen else "no gender"] += 1
         else:
             (genders[lemma],) = seen
     if not genders:
-        why = "".join(f"; {reason}: {count}" for reason, count in dropped.items())
-        names = ", ".join(str(path_of(source)) for source in given)
-        raise InputError(f"no noun with one gender in {names}{why}")
-    found = tuple(occurrences[lemma] for lemma in genders)
-    lemmas, files = tuple(genders), tuple(map(path_of, sources))
+        raise _no_nouns(", ".join(str(path_of(source)) for source in given), entries, dropped)
+    capitalised, inner_capitals = _capitals(spelled)
     return Nouns(
-        lemmas,
+        tuple(genders),
         tuple(genders.values()),
-        found,
+        tuple(occurrences[lemma] for lemma in genders),
         dict(dropped),
-        files,
-        capitals > 0,
+        tuple(map(path_of, sources)),
+        capitalised,
         checksums,
-        compounds,
+        {keys[written]: normalise(written).lower() for written in spelled if "_" in written},
+        inner_capitals,
     )
 
 
+def _no_nouns(names: str, entries: Sequence[_Entry], dropped: Mapping[str, int]) -> InputError:
+    if list(dropped) != ["no lemma"]:
+        why = "".join(f"; {reason}: {count}" for reason, count in dropped.items())
+        return InputError(f"no noun with one gender in {names}{why}")
+    count = dropped["no lemma"]
+    if all(word and word.form == "_" for _, _, word in entries):
+        return InputError(
+            f"{names}: the treebank has no text; its {count} nouns have _ for form and lemma. "
+            "Where a licence withholds the words, its README says how to add them"
+        )
+    return InputError(
+        f"{names}: its {count} nouns have no lemma; fill the lemmas in, since they keep a noun's "
+        "forms in one fold"
+    )
+
+
+def _capitals(spelled: Counter[str]) -> tuple[bool, dict[str, str]]:
+    """Whether most nouns begin with a capital; and the lemmas mostly written with one inside."""
+
+    def most(test: Callable[[str], bool]) -> bool:
+        return 2 * sum(n for written, n in spelled.items() if test(written)) > spelled.total()
+
+    if most(str.isupper):  # A list typed in capitals says nothing of how text has its nouns.
+        return False, {}
+    usual = (normalise(written.replace("_", "")) for written, _ in reversed(spelled.most_common()))
+    commonest = {written.lower(): written for written in usual}
+    inner = {lemma: w for lemma, w in commonest.items() if w[1:] != w[1:].lower()}
+    return most(lambda written: written[:1].isupper()), inner
+
+
 def noun_files(path: Path) -> list[Path]:
-    return find_files(path, (*treebank.FORMATS, *tables.FORMATS))
+    return treebank.treebank_files(path, (*treebank.FORMATS, *tables.FORMATS))
 
 
 def lemma_key(word: str) -> str:
@@ -178,13 +218,37 @@ def _genders_in(value: str) -> list[str]:
     return [gender_name(part) for part in re.split("[,/;|]", value)] if gender_name(value) else []
 
 
-def _entries(source: Readable) -> Iterator[tuple[str, str, Occurrence | None]]:
-    """Each lemma and gender as written."""
+def _entries(source: Readable) -> Iterator[_Entry]:
     if isinstance(source, Path) and format_of(source) in treebank.FORMATS:
-        for occurrence in treebank.read_occurrences(source):
-            yield occurrence.lemma, occurrence.features.get("Gender") or "", occurrence
+        for sentence in treebank.read_sentences(source):
+            nouns = (word for word in sentence.words if word.upos == "NOUN")
+            yield from ((noun.lemma, noun.features.get("Gender", ""), noun) for noun in nouns)
     else:
         yield from ((lemma, gender, None) for lemma, gender in _table_entries(source))
+
+
+def _with_noun_classes(entries: list[_Entry]) -> list[_Entry]:
+    """Classes in place of genders, if more of the treebanks' nouns have one.
+
+    A plural has a class of its own. It counts only for a noun that has no singular, as the lemma
+    shows by being that plural.
+    """
+    words = [word for _, _, word in entries if word]
+    if sum(("NounClass" in w.features) - ("Gender" in w.features) for w in words) <= 0:
+        return entries
+
+    def is_plural(word: Occurrence) -> bool:
+        by_class = "Plur" if word.features.get("NounClass") in _PLURAL_CLASSES else "Sing"
+        return word.features.get("Number", by_class) == "Plur"
+
+    singular = {lemma_key(w.lemma) for w in words if "NounClass" in w.features and not is_plural(w)}
+
+    def noun_class(word: Occurrence) -> str:
+        lemma = lemma_key(word.lemma)
+        inflected = is_plural(word) and (lemma in singular or lemma != lemma_key(word.form))
+        return "" if inflected else word.features.get("NounClass", "")
+
+    return [(lemma, noun_class(word) if word else value, word) for lemma, value, word in entries]
 
 
 def _table_entries(source: Readable) -> Iterable[tuple[str, str]]:
