@@ -10,11 +10,13 @@ from scipy.stats import ortho_group
 
 from tests.samples import record_of
 from tfblm import InputError, ProbeSettings, gender_transfer
-from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, unit
+from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, unit, without_nouns
 from tfblm.gender.languages import load_languages
+from tfblm.studies.transfer import TransferOptions, TransferStudy
 
 NOUNS, OTHERS, WIDTH = 300, 60, 12
 GENDERS = np.array(["Com", "Com", "Neut"] * 100)
+ENGLISH = [f"en{i}" for i in range(NOUNS + OTHERS)]
 MEANINGS = np.random.default_rng(0).normal(size=(NOUNS + OTHERS, WIDTH))
 MEANINGS[:NOUNS, 0] += np.where(GENDERS == "Neut", 3, -3)
 
@@ -41,6 +43,8 @@ def languages():
         write(f"{name}.vec", words(name), *vectors(name).T)
     write("a-b.txt", words("a"), words("b"))
     write("c-b.txt", words("c"), words("b"))
+    for name in "abc":
+        write(f"{name}-en.txt", words(name), ENGLISH)
 
 
 def load(dictionaries, names="abc"):
@@ -71,6 +75,46 @@ def test_dictionaries_chain_either_way_round_and_leave_the_nouns_out():
         np.testing.assert_allclose(loaded[name].vectors, unit(loaded["a"].vectors), atol=1e-4)
 
 
+def test_dictionaries_meet_in_a_language_without_nouns_or_vectors():
+    # Each of b's nouns also translates a word that is no noun in a, and would spoil the rotation.
+    write("en-b.txt", ENGLISH + ENGLISH[NOUNS:] * 5, words("b") + words("b")[:NOUNS])
+    write("de-en.txt", map(str.upper, words("d")), ENGLISH)
+    write("c-de.txt", words("c"), words("d"))
+    links = [("en", "b"), ("c", "de"), ("de", "en"), ("a", "en")]
+    loaded = load({link: "{}-{}.txt".format(*link) for link in links})
+    assert [language.dictionary_pairs for language in loaded.values()] == [0, OTHERS, OTHERS]
+    for name in "bc":
+        np.testing.assert_allclose(loaded[name].vectors, unit(loaded["a"].vectors), atol=1e-4)
+    assert {"a-en.txt", "en-b.txt"} <= loaded["b"].checksums.keys()
+
+
+def test_the_command_and_a_pipeline_align_through_english(cli):
+    through = [f"--dictionary={name}:en={name}-en.txt" for name in "ab"]
+    result = cli("gender", "transfer", *options("ab"), *through, "--folds=2", "--json").json
+    assert result["languages"]["b"]["dictionary_pairs"] == OTHERS
+    assert result["accuracy"]["a"]["b"] > 0.9
+    Path("p.toml").write_text(
+        'title = "Through English"\n[inputs]\n'
+        + "".join(f'{n}n.path = "{n}.csv"\n{n}v.path = "{n}.vec"\n' for n in "ab")
+        + "".join(f'{n}d.path = "{n}-en.txt"\n' for n in "ab")
+        + '[studies.t]\nkind = "gender-transfer"\nfolds = 2\nnouns = { a = "an", b = "bn" }\n'
+        + 'vectors = { a = "av", b = "bv" }\ndictionaries = { "a:en" = "ad", "b:en" = "bd" }\n'
+    )
+    assert cli("pipeline", "p.toml", "--out=piped").code == 0
+    (study,) = (file.parent for file in Path("piped").glob("*/**/run.json"))
+    assert record_of(study)["result"]["accuracy"] == result["accuracy"]
+
+
+def test_lemmas_that_share_a_row_share_a_fold_and_leave_the_dictionary():
+    twins = ["كِتَابَة", "كُتَّابٌة"]
+    write("twins.csv", ["lemma", *twins], ["gender", "Com", "Neut"], separator=",")
+    write("a.vec", ["كتابة", *words("a")[1:]], *vectors("a").T)
+    task = TransferStudy(TransferOptions({"a": ["a.csv", "twins.csv"]}, {"a": "a.vec"})).tasks["a"]
+    first, second = task.groups[np.isin(task.lemmas, twins)]
+    assert first == second
+    assert without_nouns([("كتابة", "x"), ("قلم", "y")], twins, []) == [("قلم", "y")]
+
+
 def test_without_a_dictionary_vectors_are_used_as_they_are():
     language = load({})["b"]
     rows = [words("b").index(lemma) for lemma in language.nouns.lemmas]
@@ -92,6 +136,9 @@ def test_dictionary_separators(line):
         ({("a", "c"): "a-b.txt"}, "0 of its pairs have vectors"),
         ({("a", "d"): "a-b.txt"}, "must link two of a, b, c"),
         ({("a", "b"): "a-b.txt", ("b", "a"): "a-b.txt"}, "twice over"),
+        ({("a", "en"): "a-en.txt", ("en", "b"): "b-en.txt"}, "b-en.txt: .* give it as b:en"),
+        ({("en", "a"): "a-en.txt", ("en", "b"): "b-en.txt"}, "a-en.txt: .* give it as a:en"),
+        ({("a", "en"): "a-en.txt", ("en", "a"): "a-en.txt"}, "twice over"),
         ({("a", "b"): "a.vec"}, "line 1: expected two words"),
     ],
 )

@@ -9,7 +9,15 @@ import numpy as np
 
 from tfblm.encoders.word_vectors import WordVectors, load_vectors, vectors_checksum
 from tfblm.errors import InputError, prefixed
-from tfblm.gender.alignment import Alignment, procrustes, read_dictionary, route, without_nouns
+from tfblm.gender.alignment import (
+    Alignment,
+    Dictionary,
+    procrustes,
+    read_dictionary,
+    route,
+    without_nouns,
+    without_pivots,
+)
 from tfblm.gender.nouns import Nouns, read_nouns
 from tfblm.gender.task import without_rare_genders
 from tfblm.io.sources import (
@@ -33,7 +41,7 @@ class Language:
 
     With an `alignment`, fitted to so many `dictionary_pairs`, the vectors have been through it.
     `checksums` has the SHA-256 of the nouns' sources, of the vectors (under `vectors_name`) and of
-    the dictionary that moved them. Among several languages, data in memory is named for its own,
+    the dictionaries that moved them. Among several languages, data in memory is named for its own,
     as <mapping sv> or <list sv:da>, so their checksums can be merged.
     """
 
@@ -54,17 +62,17 @@ def load_languages(
 ) -> dict[str, Language]:
     """A language that no dictionary moves keeps its vectors as they are."""
     _check_names(nouns, vectors, dictionaries)
-    parents = route(list(nouns), dictionaries)
+    given = [_read_dictionary(link, source) for link, source in dictionaries.items()]
+    direct = without_pivots(given, list(nouns))
+    parents = route(list(nouns), [one.languages for one in direct])
+    linked = {one.languages: one for one in direct}
     labels = {name: name if len(nouns) > 1 else "" for name in nouns}
     read = {name: _labelled(read_nouns(nouns[name], gender_map), labels[name]) for name in nouns}
     _check_genders({name: without_rare_genders(found) for name, found in read.items()})
-    pairs, places, hashed = {}, {}, {}
-    for (a, b), dictionary in dictionaries.items():
-        source = as_readable(dictionary, f"{a}:{b}")
-        with checksummed([source]) as checksums:
-            translations = read_dictionary(source)
-        pairs[a, b] = without_nouns(translations, set(read[a].lemmas), set(read[b].lemmas))
-        places[a, b], hashed[a, b] = path_of(source), checksums
+    pairs = {
+        (a, b): without_nouns(one.pairs, read[a].lemmas, read[b].lemmas)
+        for (a, b), one in linked.items()
+    }
 
     languages, lookups = {}, {}
     for name, found in read.items():
@@ -92,7 +100,7 @@ def load_languages(
 
     for name, parent in parents.items():
         link = (name, parent) if (name, parent) in pairs else (parent, name)
-        anchors = _anchors(link, pairs[link], lookups, widths[name], places[link])
+        anchors = _anchors(link, pairs[link], lookups, widths[name], linked[link].path)
         alignment = procrustes(anchors[name], anchors[parent])
         if outer := languages[parent].alignment:
             alignment = alignment.then(outer)
@@ -102,9 +110,16 @@ def load_languages(
             vectors=alignment(old.vectors),
             alignment=alignment,
             dictionary_pairs=len(anchors[name]),
-            checksums=old.checksums | hashed[link],
+            checksums=old.checksums | linked[link].checksums,
         )
     return languages
+
+
+def _read_dictionary(link: tuple[str, str], given: DictionarySource) -> Dictionary:
+    source = as_readable(given, ":".join(link))
+    with checksummed([source]) as checksums:
+        pairs = read_dictionary(source)
+    return Dictionary(link, pairs, path_of(source), checksums)
 
 
 def _labelled(nouns: Nouns, label: str) -> Nouns:
@@ -160,7 +175,7 @@ def _check_names(
         if not re.fullmatch(r"\w[\w.-]{0,39}", name):
             raise InputError(f"name a language with letters, digits and hyphens, not {name!r}")
     for a, b in dictionaries:
-        if a == b or not {a, b} <= set(nouns):
+        if a == b:
             raise InputError(f"the dictionary {a}:{b} must link two of {', '.join(nouns)}")
     for path in (Path(source) for source in vectors.values() if is_path(source)):
         if not path.is_file():

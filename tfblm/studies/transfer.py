@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from tfblm.encoders.spellings import bare
 from tfblm.errors import InputError
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.scores import difference
@@ -49,7 +50,7 @@ class TransferOptions(GenderOptions):
     dictionaries: Annotated[
         Dictionaries | None,
         Option(
-            "Word pairs to align by.",
+            "Word pairs to align by. Two may meet in a third language, as sv:en and da:en.",
             convert=_by_pair,
             text=dict[str, Path],
             flag="--dictionary",
@@ -63,6 +64,7 @@ def gender_transfer(options: TransferOptions) -> TransferResult:
     """Train on each language's word vectors, and test on every language's.
 
     Nouns and vectors go by language, and dictionaries by pair, as {("sv", "da"): "sv-da.txt"}.
+    Dictionaries may meet in a language that has no nouns or vectors, as MUSE's do in English.
     In Python, tables may be DataFrames, and vectors a mapping or gensim's KeyedVectors.
 
     Example:
@@ -85,8 +87,10 @@ class TransferStudy(GenderStudy[TransferResult]):
         self.languages = languages or load_languages(
             options.nouns, options.vectors, links, options.gender_map
         )
+        # Lemmas that differ only in their vowel marks may have one vector.
         self.tasks = {
-            name: make_task(one.nouns, self.probe.folds) for name, one in self.languages.items()
+            name: make_task(one.nouns, self.probe.folds, list(map(bare, one.nouns.lemmas)))
+            for name, one in self.languages.items()
         }
         every = self.languages.values()
         self.checksums = {name: sha for one in every for name, sha in one.nouns.checksums.items()}
@@ -158,8 +162,8 @@ class TransferStudy(GenderStudy[TransferResult]):
         trained, task = self.tasks[source], self.tasks[target]
         frame = predictions.of(source, target)
         # Within a language, the folds already keep a tested noun out of training.
-        known = set() if source == target else set(trained.lemmas)
-        same = np.array([lemma in known for lemma in task.lemmas[frame["item"].to_numpy()]])
+        known = set() if source == target else set(map(bare, trained.lemmas))
+        same = np.array([bare(k) in known for k in task.lemmas[frame["item"].to_numpy()]])
         scores = gender_scores(task, frame, trained)
         new = None if same.all() else scores
         if new and same.any():
