@@ -1,4 +1,5 @@
 import bz2
+import json
 import tracemalloc
 from collections import Counter
 from pathlib import Path
@@ -13,8 +14,10 @@ from tfblm.gender import corpus
 from tfblm.gender.corpus import find_corpus, prepare_corpus, read_corpus, tokenise
 from tfblm.gender.corpus_vectors import FastTextSettings, corpus_vectors
 from tfblm.gender.variants import Variant, variants_for
+from tfblm.gender.wikitext import prose
 from tfblm.io.files import cache_folder, sha256
 
+CASES = Path(__file__).with_name("cases")
 TEXT = "Ett hus, två hästar.\n\n»Är det e-post?» – null\n"
 WORDS = [["ett", "hus", "två", "hästar"], ["är", "det", "e-post", "null"]]
 
@@ -71,6 +74,100 @@ def test_a_dump_gives_the_articles_text_alone(encoding):
     assert lines == [["ett", "hus"], ["en", "häst"]]
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("کتاب\u200cها و خانه\u200c \u200cمن", "کتاب\u200cها و خانه من"),
+        ("ශ්\u200dරී അവന്\u200d.", "ශ්\u200dරී അവന്\u200d"),
+        ("h\u2060us b\u200eil", "hus bil"),
+        ("col·legi · צה״ל ג׳ירפה e\u2011post", "col·legi צה״ל ג׳ירפה e\u2011post"),
+    ],
+)
+def test_what_stands_inside_a_word_does_not_split_it(text, words):
+    assert tokenise(text) == words.split(" ")
+
+
+@pytest.mark.parametrize(
+    ("markup", "words"),
+    [
+        (
+            "a<br>b<BR/>c</br>d<br clear=all>e<hr>f<p>g</p><div>h</div>i<li>j<td>k",
+            "a b c d e f g h i j k",
+        ),
+        (
+            "H<sub>2</sub>O <span lang=sv>b</span>il [[bil]]<nowiki/>en b<!-- x -->il",
+            "h2o bil bilen bil",
+        ),
+        ("a<ref name=x/>b<REF name='y/z'>x<br/>{{x}}</ref>c<references>x</references>", "a b c"),
+        ("a<ref>x<ref name=y/>x</ref>b<ref>c", "a b c"),
+        (
+            "a<math>x^{{2}}</math><score>x</score><syntaxhighlight lang=c>x</syntaxhighlight>b",
+            "a b",
+        ),
+        ("a{{x|{{x|{{x|{{{1|x}}}}}}}|y={x}}}b{{nbsp}}c {{#if:x|[[x]]}}", "a b c"),
+        ("__NOTOC__ a __INGENINNEHÅLLSFÖRTECKNING__ __БЕЗ_ОГЛАВЛЕНИЯ__ {{DEFAULTSORT:x}}", "a"),
+        (
+            '{| class="x"\n|+ style="x" | a\n|- align=x\n! scope=x | b !! c\n|-\n|d||width=4|e\n|}',
+            "a b c d e",
+        ),
+        (":{| border=1\n|a\n{| x=1\n|b\n|}\n|}", "a b"),
+        ('{{x}}\n|- class=x\n| width="4" valign=top | a || colspan=2|b\n|}', "a b"),
+        ("== a ==\n* b\n; c : d\n'''e'''n", "a b c d en"),
+        ("a [https://x.org/x b c] [//x.org] https://x.org/x.html d&nbsp;&aring;", "a b c d å"),
+        (
+            "[[Bild:x.JPG|miniatyr|200px|En [[x|a]] b|alt=x x]][[Datei:x.png|mini|hochkant=1.2]]",
+            "en a b",
+        ),
+        ("<gallery>\nFil:x.jpg|En a\nx.png\n</gallery>", "en a"),
+        (
+            "[[de:X]] [[Kategori:X]] [[category : X|x]] [[S:t Per]] [[A: b]] [[:en:X|c]]",
+            "s t per a b c",
+        ),
+        ("1 < 2 och 3 > 2 <nowiki>{{a}}</nowiki> <!-- x", "1 2 och 3 2 a"),
+    ],
+)
+def test_wiki_markup_gives_the_words_that_a_reader_sees(markup, words):
+    assert tokenise(prose(markup)) == words.split()
+
+
+@given(st.lists(st.sampled_from([*"{}[]<>|!=:;'&#\n a", "{{", "[[", "\n{|", "<ref>", "<gallery>"])))
+def test_no_markup_is_refused_or_takes_the_text_before_it(pieces):
+    assert prose("hus " + "".join(pieces)).startswith("hus ")
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "vocabulary"),
+    [
+        ("joiners-split-words.txt", 128, 35),
+        ("wiki-line-break.xml", 192, 28),
+        ("wiki-markup-left.xml", 110, 28),
+        *[
+            (f"extractor-output/{k}{f}", 96, 28)
+            for k in ("doc", "json")
+            for f in ("", "/AA/wiki_00")
+        ],
+    ],
+)
+def test_counts_of_corpora_that_invite_a_misreading(name, words, vocabulary):
+    prepare_corpus(find_corpus(CASES / name), Path("out"))
+    found = Path("out").read_text().split()
+    assert (len(found), len(set(found))) == (words, vocabulary)
+
+
+def test_wikiextractors_files_may_be_compressed_long_empty_or_escaped():
+    Path("text/AB").mkdir(parents=True)
+    text = "ett&lt;br&gt;hus &amp; &lt;a href=&quot;x&quot;&gt;en&lt;/a&gt; bil __NOTOC__\n"
+    files = {
+        "wiki_00.bz2": f'<doc id="1" url="x" title="X">\nX\n\n{text}</doc>\n',
+        "wiki_01.bz2": json.dumps({"id": "2", "text": text + "bil " * 20_000}) + "\n\n",
+        "wiki_100.bz2": '{"id": "3", "text": ""}',
+    }
+    for name, content in files.items():
+        Path("text/AB", name).write_bytes(bz2.compress(content.encode()))
+    prepare_corpus(find_corpus("text"), Path("out"))
+    assert Counter(Path("out").read_text().split()) == {"ett": 2, "hus": 2, "en": 2, "bil": 20_002}
+
+
 def test_real_dumps(real_data):
     for name, commonest in (("bgwiki", "на"), ("enwiki", "the")):
         lines = read_corpus(real_data / f"gender/wikipedia/{name}-sample.xml.bz2")
@@ -86,8 +183,10 @@ def test_real_dumps(real_data):
         ("a.conllu", b"1\thus\thus\tNOUN\n", "plain text"),
         ("a.txt", b"... --\n", "holds no words"),
         ("a.txt", b"", "holds no words"),
+        ("wiki_00", b'{"id": "1", "text": "a"}\n{"id": "2", "te', "line 2: not valid JSON"),
+        ("wiki_00", b'{"id": "1"}', "line 1: expected an article"),
     ],
-    ids=["dump", "conllu", "punctuation", "empty"],
+    ids=["dump", "conllu", "punctuation", "empty", "cut", "no text"],
 )
 def test_a_bad_corpus_is_named(name, data, message):
     Path(name).write_bytes(data)
@@ -134,9 +233,21 @@ def test_cached_vectors_keep_their_place_and_know_their_checksum(train):
     first, again = train(find_corpus(["a.txt", "b.txt"])), train(find_corpus(["b.txt", "a.txt"]))
     assert (first.cached, again.cached) == (False, True)
     assert first.checksum == again.checksum == sha256(first.path)
-    place = "fasttext/v1/5d68661f7a22f619466ef11c/9fa34b89fe74ec80ae1a2bf3.npz"
+    place = "fasttext/v2/5d68661f7a22f619466ef11c/9fa34b89fe74ec80ae1a2bf3.npz"
     assert first.path == cache_folder() / place
     assert [train(find_corpus([{"text": "ett hus"}])).cached for _ in range(2)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"), [("ett hus", True), ("ett h\u200cus", False), (dump(page("hus")), False)]
+)
+def test_a_cache_of_format_1_serves_only_a_corpus_that_reads_as_it_did(train, text, kept):
+    Path("a.txt").write_text(text)
+    train(find_corpus("a.txt"))
+    earlier = (cache_folder() / "fasttext/v2").rename(cache_folder() / "fasttext/v1")
+    again = train(find_corpus("a.txt"))
+    assert again.cached == again.path.is_relative_to(earlier) == kept
+    assert len(list(earlier.rglob("*.npz"))) == 1
 
 
 def test_nothing_is_cached_under_the_hash_of_other_text(train):

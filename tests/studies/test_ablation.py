@@ -143,6 +143,22 @@ def test_bad_input_exits_2_and_leaves_no_run(cli, text, options, message):
     assert not list(Path().glob("runs/*")) and not list(cache_folder().rglob("*.txt"))
 
 
+def test_nouns_are_found_with_or_without_joiners_and_vowel_marks(cli):
+    cases = Path(__file__).parents[1] / "gender/cases"
+    Path("arabic.txt").write_text("هنا كتاب\nهنا قلم\n")
+    more = "lemma,gender\nكِتَاب,Masc\nكُتَّاب,Fem\nقَلَم,Masc\n"
+    Path("more.csv").write_text(more)
+    result = cli(
+        *("gender", "ablation", cases / "joiners-split-words.txt", "arabic.txt", "--json"),
+        *("--nouns", cases / "joiners-split-words.tsv", "--nouns", "more.csv", "--folds", 2),
+        *("--language", "hindi", "--articles", "एक", "--min-count", 1, "--dimensions", 8),
+    ).json
+    assert (result["nouns"], result["variants"]["raw"]["corpus_words"]) == (32 + 3, 128 + 4)
+    with Path(result["run"], "predictions.csv").open() as file:
+        folds = {row["lemma"]: row["fold"] for row in csv.DictReader(file)}
+    assert folds["كِتَاب"] == folds["كُتَّاب"]
+
+
 def test_a_missing_corpus_is_named():
     from tfblm import gender_ablation
 

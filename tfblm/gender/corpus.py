@@ -1,18 +1,22 @@
-"""Text files and Wikipedia dumps as a stream of words, in memory that doesn't grow with them."""
+"""Text files and Wikipedia as a stream of words, in memory that doesn't grow with them."""
 
+import html
+import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import chain, cycle, islice
+from itertools import cycle, groupby, islice
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import regex
 
+from tfblm.encoders.spellings import JOINERS, LAYOUT_MARKS
 from tfblm.errors import InputError
-from tfblm.io.files import find_files, format_of, read_pieces
+from tfblm.gender.wikitext import prose
+from tfblm.io.files import find_files, format_of, parse_json, read_pieces, unpacked_name
 from tfblm.io.progress import progress
 from tfblm.io.sources import (
     MemoryTable,
@@ -29,15 +33,27 @@ from tfblm.io.text import normalise
 
 FORMATS = (".txt", ".xml")
 
-# Unlike `re`, `regex` counts combining marks as letters, which Indic scripts need.
-_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*(?:-[\p{L}\p{N}\p{M}]+)*")
+# Hebrew's geresh and gershayim, Catalan's middle dot, and the typographic hyphens.
+_GERESH, _LINKS = "\u05f3", "\u05f4\u00b7\u2010\u2011"
+_LETTER = rf"[\p{{L}}\p{{N}}\p{{M}}{_GERESH}]"
+# Unlike `re`, `regex` counts combining marks as letters, which Indic scripts need. At the end of a
+# word a joiner is a slip, except after a virama, where it picks a letter's shape.
+_WORD = regex.compile(
+    rf"[\p{{L}}\p{{N}}]{_LETTER}*(?:(?:[-{_LINKS}]|[{JOINERS}]+){_LETTER}+)*"
+    rf"(?:[{JOINERS}](?<=\p{{ccc=Virama}}.))?"
+)
+_LAYOUT = re.compile(f"[{LAYOUT_MARKS}]")
+_SPLIT_IN_FORMAT_1 = re.compile(f"[{_GERESH}{_LINKS}{JOINERS}{LAYOUT_MARKS}]")
+_EXTRACT_NAME = re.compile(r"wiki_\d+")
+_EXTRACT_TAG = re.compile(r'\s*<doc id="')
+_EXTRACT_JSON = re.compile(r'\s*\{\s*"(id|revid|url|title|text)"\s*:')
 # These may well decode, but their markup would be trained on as words.
 _ANNOTATED = (".conllu", ".html", ".json", ".jsonl", ".pdf", ".rtf", ".tar", ".vec", ".xml")
 _LONGEST_LINE = 2**16
 _LONGEST_PAGE = 2**26
 _PILES = 64
-# MediaWiki's namespace numbers, and the English names that gensim knows them by.
-_LINK_KINDS = {"6": "File", "14": "Category"}
+_FILES, _CATEGORIES = "6", "14"
+"""MediaWiki's numbers for these namespaces."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +79,15 @@ def find_corpus(sources: Sources) -> Corpus:
 
 
 def corpus_files(path: Path) -> list[Path]:
-    return find_files(path, FORMATS)
+    """A folder's text files, dumps and WikiExtractor's files, which are named as wiki_00."""
+    found = [f for f in find_files(path) if f == path or format_of(f) in FORMATS or _is_extract(f)]
+    if not found:
+        raise InputError("the folder has no .txt, .xml or wiki_00 file", path)
+    return found
+
+
+def _is_extract(path: Path) -> bool:
+    return bool(_EXTRACT_NAME.fullmatch(unpacked_name(path)))
 
 
 def _text_column(source: MemoryTable) -> MemoryTable:
@@ -76,7 +100,7 @@ def _text_column(source: MemoryTable) -> MemoryTable:
 
 def tokenise(text: str) -> list[str]:
     """Lower-case words and numbers. An apostrophe ends a word, so that l' can be removed."""
-    return _WORD.findall(normalise(text).lower())
+    return _WORD.findall(normalise(text if text.isascii() else _LAYOUT.sub("", text)).lower())
 
 
 def read_corpus(source: Readable) -> Iterator[list[str]]:
@@ -85,18 +109,36 @@ def read_corpus(source: Readable) -> Iterator[list[str]]:
         paragraphs = (line for (text,) in source.rows for line in regex.split("[\r\n]", str(text)))
         yield from filter(None, map(tokenise, paragraphs))
         return
-    path = source
-    pieces = read_pieces(path, _LONGEST_LINE)
-    start = list(islice(pieces, 5))
-    # Dumps in parts have names such as svwiki.xml-p1p153415.bz2, so the content decides.
-    is_dump = "<mediawiki" in "".join(piece for _, piece in start)[:200]
-    if not is_dump and format_of(path) in _ANNOTATED:
-        raise InputError("a corpus must be plain text or a Wikipedia dump", path)
-    lines = (_wiki_lines if is_dump else _lines)(chain(start, pieces), path)
+    reader = _reader(source)
     try:
-        yield from filter(None, map(tokenise, lines))
+        yield from filter(None, map(tokenise, reader(read_pieces(source, _LONGEST_LINE), source)))
     except ElementTree.ParseError as error:
-        raise InputError(f"the dump is damaged or cut short: {error}", path) from None
+        raise InputError(f"the dump is damaged or cut short: {error}", source) from None
+
+
+def _reader(path: Path) -> Callable[[Iterable[tuple[int, str]], Path], Iterator[str]]:
+    # Dumps in parts have names such as svwiki.xml-p1p153415.bz2, so the content decides.
+    start = "".join(piece for _, piece in islice(read_pieces(path, _LONGEST_LINE), 5))[:200]
+    if "<mediawiki" in start:
+        return _wiki_lines
+    if _EXTRACT_TAG.match(start):
+        return _tagged_extract
+    if _EXTRACT_JSON.match(start):
+        return _json_extract
+    if format_of(path) in _ANNOTATED:
+        raise InputError("a corpus must be plain text, a Wikipedia dump or WikiExtractor's", path)
+    return _lines
+
+
+def reads_as_in_format_1(source: Readable) -> bool:
+    """Whether its words are those that the vectors in a cache of format 1 were trained on."""
+    if isinstance(source, MemoryTable):
+        texts = (str(text) for (text,) in source.rows)
+    elif _reader(source) is _lines:
+        texts = (piece for _, piece in read_pieces(source, _LONGEST_LINE))
+    else:
+        return False
+    return not any(map(_SPLIT_IN_FORMAT_1.search, texts))
 
 
 def prepare_corpus(corpus: Corpus, out: Path) -> None:
@@ -121,7 +163,8 @@ def prepare_corpus(corpus: Corpus, out: Path) -> None:
             for words in read_corpus(source):
                 next(piles).write(f"{' '.join(words)}\n".encode())
                 advance(len(words))
-            if words is None:
+            # Among WikiExtractor's thousands of files, one may have only empty pages.
+            if words is None and not _is_extract(path_of(source)):
                 raise InputError("holds no words", path_of(source))
     for name, digest in checksums.items():
         if digest != corpus.checksums[name]:
@@ -147,20 +190,49 @@ def _lines(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[str]:
     yield rest
 
 
+def _tagged_extract(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[str]:
+    """Each article is a <doc> line, its title, its text and </doc>."""
+    opening = ""
+    for line in _lines(pieces, path):
+        is_title = f'title="{line.strip()}"' in opening
+        opening = line if _EXTRACT_TAG.match(line) else ""
+        if not opening and not is_title:
+            yield _extracted(line)
+
+
+def _json_extract(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[str]:
+    """Each line is an article."""
+    for number, parts in groupby(pieces, lambda piece: piece[0]):
+        line = "".join(part for _, part in islice(parts, _LONGEST_PAGE // _LONGEST_LINE + 1))
+        _require_page(len(line), path, number)
+        match parse_json(line, path, number) if line.strip() else {"text": ""}:
+            case {"text": str(text)}:
+                yield from map(_extracted, text.splitlines())
+            case _:
+                raise InputError('expected an article with a "text"', path, number)
+
+
+def _extracted(line: str) -> str:
+    """WikiExtractor leaves some tags and magic words in, and escapes them as HTML."""
+    return prose(html.unescape(line)) if re.search(r"[&<{\[]|__|://", line) else line
+
+
+def _require_page(length: int, path: Path, line: int) -> None:
+    if length > _LONGEST_PAGE:
+        limit = f"a page is longer than the limit of {_LONGEST_PAGE:,} characters"
+        raise InputError(limit, path, line)
+
+
 def _wiki_lines(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[str]:
     """The articles' text."""
-    from gensim.corpora.wikicorpus import filter_wiki
-
-    links = {}
+    names: dict[str | None, str] = {}
     for element in _wiki_parts(pieces, path):
         for space in element.iterfind("{*}namespaces/{*}namespace"):
-            if english := _LINK_KINDS.get(space.get("key", "")):
-                links[f"[[{space.text}:"] = f"[[{english}:"
+            names[space.get("key")] = space.text or ""
         if element.findtext("{*}ns") == "0" and element.find("{*}redirect") is None:
             markup = element.findtext("{*}revision[last()]/{*}text", "")
-            for local, english in links.items():
-                markup = markup.replace(local, english)
-            yield from filter_wiki(markup).splitlines()
+            local = names.get(_FILES, "File"), names.get(_CATEGORIES, "Category")
+            yield from prose(markup, *local).splitlines()
 
 
 def _wiki_parts(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[ElementTree.Element]:
@@ -169,9 +241,7 @@ def _wiki_parts(pieces: Iterable[tuple[int, str]], path: Path) -> Iterator[Eleme
     opened: list[ElementTree.Element] = []
     held = 0
     for number, piece in pieces:
-        if (held := held + len(piece)) > _LONGEST_PAGE:
-            limit = f"a page is longer than the limit of {_LONGEST_PAGE:,} characters"
-            raise InputError(limit, path, number)
+        _require_page(held := held + len(piece), path, number)
         parser.feed(piece)
         for event, element in parser.read_events():
             if event == "start":

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import joblib
@@ -14,13 +15,13 @@ import Stemmer
 from filelock import FileLock
 
 from tfblm.errors import InputError, require_at_least
-from tfblm.gender.corpus import Corpus, prepare_corpus
+from tfblm.gender.corpus import Corpus, prepare_corpus, reads_as_in_format_1
 from tfblm.gender.variants import Variant
 from tfblm.io.files import cache_folder, sha256
 from tfblm.io.progress import progress
 from tfblm.io.writing import atomic, temporary_cache, writable_cache, writing_to
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when tokenising, training or the file's layout changes."""
 MAX_DIMENSIONS = 1024
 """The table of subwords takes 8 MB a dimension."""
@@ -69,11 +70,17 @@ def corpus_vectors(
     """Each variant's vectors in turn. Only those that the cache lacks are trained."""
     contents = _digest(sorted(set(corpus.checksums.values())))
     folder = cache_folder() / "fasttext" / f"v{FORMAT}" / contents
+    reads_alike = cache(lambda: all(map(reads_as_in_format_1, corpus.sources)))
     with ExitStack() as stack:
         work = None
         for name, variant in variants.items():
             path = folder / f"{_key(variant, settings)}.npz"
-            if (found := load_corpus_vectors(path)) is None and work is None:
+            found = load_corpus_vectors(path)
+            # Format 1 has the same layout, but split some words and left some wiki markup in.
+            earlier = cache_folder() / "fasttext" / "v1" / contents / path.name
+            if found is None and earlier.exists() and reads_alike():
+                found = load_corpus_vectors(earlier)
+            if found is None and work is None:
                 work = stack.enter_context(_workspace(writable_cache(folder)))
                 # Another process may have trained it while this one waited for the lock.
                 found = load_corpus_vectors(path)

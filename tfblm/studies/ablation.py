@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from annotated_types import Ge
 
+from tfblm.encoders.spellings import bare, closest
 from tfblm.errors import InputError
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.vectors import FixedVectors
@@ -71,8 +72,10 @@ class AblationStudy(GenderStudy[AblationResult]):
             self.variants["no-articles"].articles,
         )
         nouns = read_nouns(options.nouns, options.gender_map)
+        self.words = {lemma: lemma for lemma in nouns.lemmas}  # As the corpus spells each.
+        articles = set(map(bare, self.removed))
         self._keep(
-            nouns, [lemma not in self.removed for lemma in nouns.lemmas], "spelled like an article"
+            nouns, [bare(k) not in articles for k in nouns.lemmas], "spelled like an article"
         )
         self.checksums = {labelled(k, "corpus"): sha for k, sha in self.corpus.checksums.items()}
         self.checksums |= nouns.checksums
@@ -88,7 +91,7 @@ class AblationStudy(GenderStudy[AblationResult]):
         """Whatever can go wrong is looked for here before each training, which may take hours."""
         self.nouns = without_rare_genders(nouns.keep(wanted, reason))
         # Nouns with one stem have one vector in the stemmed variants, so they stay on one side.
-        self.stems = self.variants["stemmed"].apply(list(self.nouns.lemmas))
+        self.stems = self.variants["stemmed"].apply([self.words[k] for k in self.nouns.lemmas])
         self.task = make_task(self.nouns, self.probe.folds, self.stems)
 
     def make_systems(self) -> dict[str, Probed]:
@@ -101,7 +104,10 @@ class AblationStudy(GenderStudy[AblationResult]):
                     f"{self.settings['language']}?"
                 )
             lemmas = list(self.nouns.lemmas)
-            words = zip(lemmas, self.variants[name].apply(lemmas), strict=True)
+            if name == "raw":
+                self.words |= closest(lemmas, found.rows)
+            forms = self.variants[name].apply([self.words[lemma] for lemma in lemmas])
+            words = zip(lemmas, forms, strict=True)
             tables[name] = {
                 k: found.vectors[found.rows[w]].copy() for k, w in words if w in found.rows
             }
