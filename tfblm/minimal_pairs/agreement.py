@@ -10,6 +10,7 @@ from tfblm.minimal_pairs.dependencies import (
     DETERMINER_NOUN,
     SUBJECT_VERB,
     Dependency,
+    Syntax,
     Tree,
     Usage,
     dependencies,
@@ -126,15 +127,17 @@ def find_agreements(sentences: Iterable[Sentence]) -> Agreements:
     sentences = list(sentences)
     paradigms = Paradigms(sentences)
     linked: dict[str, list[Dependency]] = {relation: [] for relation in RELATIONS}
-    for number, sentence in enumerate(sentences):
-        for dependency in dependencies(Tree(number, sentence, paradigms.entries[number])):
+    trees = list(map(Tree, range(len(sentences)), sentences, paradigms.entries))
+    syntax = Syntax(trees)
+    for tree in trees:
+        for dependency in dependencies(tree):
             linked[dependency.relation].append(dependency)
 
     found = Agreements({}, {}, {})
     for relation, links in linked.items():
         marked = {f: [d for d in links if d.marks(f)] for f in _features(links)}
         usages = {f: Usage((d for d in ds if not d.obstacle), f) for f, ds in marked.items()}
-        violations = Violations(paradigms, links, usages)
+        violations = Violations(paradigms, syntax, usages)
         made = set[tuple[str, str]]()
         for feature, usage in usages.items():
             name = f"{relation}:{feature}"
@@ -163,7 +166,9 @@ def find_agreements(sentences: Iterable[Sentence]) -> Agreements:
 def _features(links: Sequence[Dependency]) -> list[str]:
     """Those that some cue or target has, in the order of `FEATURES`."""
     names = {name for d in links for name in d.controls}
-    names.update(name for d in links for name in d.tree.cell(d.target) if "[" not in name)
+    on_targets = {name for d in links for name in d.tree.cell(d.target)}
+    names |= on_targets.intersection(FEATURES)
+    names -= {name.partition("[")[0] for name in names if "[" in name} - on_targets
     return sorted(names, key=lambda name: (FEATURES.index(name.partition("[")[0]), name))
 
 
@@ -173,7 +178,7 @@ def _pairs(
     violations: Violations,
     made: set[tuple[str, str]],
 ) -> tuple[tuple[AgreementPair, ...], Counter[str]]:
-    """Those that are not yet `made`: "he have" is wrong in number, and not again in person."""
+    """Those that are not yet `made`, and the reasons for the other candidates."""
     pairs, left_out = list[AgreementPair](), Counter[str]()
     for dependency in candidates:
         violation = violations.of(dependency, feature)
@@ -195,7 +200,7 @@ def _pair(dependency: Dependency, feature: str, violation: Violation) -> Agreeme
     # A word that the target or an attractor is contracted with goes with it.
     phrase = {
         (word.start, word.end)
-        for word in (cue, *tree.dependents(cue, "det", "amod"))
+        for word in (cue, *tree.modifiers(cue))
         if word is cue or all(word.end <= w.start or w.end <= word.start for w in taken)
     }
     return AgreementPair(
@@ -224,6 +229,8 @@ def _why_absent(
     if left_out:
         total, commonest = sum(left_out.values()), next(iter(left_out))
         return f"all {total:,} candidates were left out, most often because {commonest}"
+    if not any(feature in d.controls for d in links):
+        return f"the treebank doesn't mark {feature} on {cues}"
     if not any(feature in d.tree.cell(d.target) for d in links):
         return f"the treebank doesn't mark {feature} on {targets}"
     if not usage.count:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain, pairwise
 
 from tfblm.minimal_pairs.paradigms import Cell, Entry, clash
 from tfblm.words.treebank import Occurrence, Sentence
@@ -17,9 +18,11 @@ _MODIFIERS = {
     ("amod", "VERB"): ADJECTIVE_NOUN,
     ("det", "DET"): DETERMINER_NOUN,
 }
+_SUBJECTS = ("nsubj", "csubj", "expl")
+_KIND = ("Number", "Person", "Case")
 _VERB_FORMS = ("Fin", None, "Part")
 """The first of these that a clause has carries its agreement. Not all treebanks write `Fin`."""
-_THIRD = {"Person": frozenset("3")}
+THIRD_PERSON = {"Person": frozenset("3")}
 
 
 class Tree:
@@ -28,6 +31,7 @@ class Tree:
     def __init__(self, number: int, sentence: Sentence, entries: Sequence[Entry]) -> None:
         self.number, self.text, self.words = number, sentence.text, sentence.words
         self.entries = entries
+        self._cells = [entry.analysis.cell for entry in entries]
         self.relations = [word.relation.partition(":")[0].lower() for word in self.words]
         self._dependents: dict[int, list[Occurrence]] = {}
         for word in self.words:
@@ -38,7 +42,12 @@ class Tree:
         return [other for other in below if self.relations[other.position] in relations]
 
     def cell(self, word: Occurrence) -> Cell:
-        return self.entries[word.position].analysis.cell
+        return self._cells[word.position]
+
+    def modifiers(self, noun: Occurrence) -> list[Occurrence]:
+        """Its determiners and adjectives."""
+        below = self._dependents.get(noun.position, ())
+        return [word for word in below if (self.relations[word.position], word.upos) in _MODIFIERS]
 
 
 @dataclass(slots=True, eq=False)
@@ -79,23 +88,53 @@ def dependencies(tree: Tree) -> Iterator[Dependency]:
             yield Dependency(name, tree, head, word, tree.cell(head), obstacle)
 
 
+class Syntax:
+    """What a treebank shows of its clauses and its spelling, as far as it bears on agreement.
+
+    Attributes:
+        contractions: The pairs of forms that are written as one word.
+        object_cases: Each verb's lemma, with each case that its objects have.
+        objects_come_first: Whether a noun before the subject may be the object.
+        drops_subjects: Whether a verb that agrees in person often has no subject.
+    """
+
+    def __init__(self, trees: Iterable[Tree]) -> None:
+        self.contractions = set[tuple[str, str]]()
+        self.object_cases = set[tuple[str, str | None]]()
+        fronted, dropped = list[bool](), list[bool]()
+        for tree in trees:
+            for before, word in pairwise(tree.words):
+                if before.contracted and word.contracted and word.start <= before.end:
+                    self.contractions.add((before.form.lower(), word.form.lower()))
+            for word, relation in zip(tree.words, tree.relations, strict=True):
+                if relation == "obj" and word.upos in NOUNS:
+                    verb = tree.words[word.head]
+                    self.object_cases.add((verb.lemma, word.features.get("Case")))
+                    fronted += [word.position < s.position for s in tree.dependents(verb, "nsubj")]
+                elif word.head < 0 and (finite := _agreeing_verb(tree, word)):
+                    personal = any(name.startswith("Person") for name in finite.features)
+                    dropped.append(personal and not tree.dependents(word, *_SUBJECTS))
+        self.objects_come_first = sum(fronted) > len(fronted) / 50
+        self.drops_subjects = sum(dropped) > len(dropped) / 6
+
+
 class Usage:
     """How regularly one relation's dependencies agree in a feature, in all and by kind of cue."""
 
     def __init__(self, marked: Iterable[Dependency], feature: str) -> None:
-        self._feature = feature
-        self._seen, self._broken = Counter[object](), Counter[object]()
+        self._contexts = {dependency: _contexts(dependency, feature) for dependency in marked}
+        seen, broken = Counter(chain.from_iterable(self._contexts.values())), Counter[object]()
         cues, targets = Counter[frozenset[str]](), Counter[frozenset[str]]()
         agreeing = 0
-        for dependency in marked:
+        for dependency, contexts in self._contexts.items():
             cues[dependency.controls[feature]] += 1
             targets[dependency.tree.cell(dependency.target)[feature]] += 1
-            contexts = self._contexts(dependency)
-            self._seen.update(contexts)
             if dependency.agrees(feature):
                 agreeing += 1
             else:
-                self._broken.update(contexts)
+                broken.update(contexts)
+        self._optional = {c for c, n in broken.items() if n >= min(seen[c] / 3, max(2, seen[c] / 8))}
+        self._irregular = {c for c, n in broken.items() if n > seen[c] / 20}
         self.count = cues.total()
         self.share = agreeing / max(self.count, 1)
         by_chance = sum(m * n for c, m in cues.items() for t, n in targets.items() if c & t)
@@ -103,29 +142,32 @@ class Usage:
 
     @property
     def is_agreement(self) -> bool:
-        """Whether Cohen's kappa passes 0.3. Agreement that is often optional has little more."""
-        return self.share - self.chance > 0.3 * (1 - self.chance)
+        """Whether Cohen's kappa passes 0.2: agreement that is often optional has little more."""
+        return self.share - self.chance > 0.2 * (1 - self.chance)
 
     def exception(self, dependency: Dependency) -> str:
         """Why the treebank lets a cue like this one go without agreement, or ""."""
-        lemma, *kinds = ((self._broken[c], self._seen[c]) for c in self._contexts(dependency))
-        if any(broken >= seen / 3 or broken >= max(2, seen / 8) for broken, seen in kinds):
+        lemma, *kinds = self._contexts[dependency]
+        if not self._optional.isdisjoint(kinds):
             return "agreement is optional with this kind of cue"
-        if lemma[0] > lemma[1] / 20:
+        if lemma in self._irregular:
             return "the cue is seen with other values too, as a collective is"
         return ""
 
-    def _contexts(self, dependency: Dependency) -> tuple[object, ...]:
-        cue, tree = dependency.cue, dependency.tree
-        value = dependency.controls[self._feature]
-        first = cue.position < dependency.target.position
-        kind = (cue.upos == "PRON", *map(cue.features.get, ("Number", "Person", "Case")))
-        return (
-            (value, cue.lemma),
-            (value, kind),
-            (value, kind[0], first),
-            (value, bool(tree.dependents(cue, "nummod"))),
-        )
+
+def _contexts(dependency: Dependency, feature: str) -> tuple[object, ...]:
+    """The cue's lemma; then its kind: alone, by word order and numeral, and by kind of target."""
+    cue, target, tree = dependency.cue, dependency.target, dependency.tree
+    value = dependency.controls[feature]
+    # "A few years" says nothing of "this".
+    determiner = target.lemma if dependency.relation == DETERMINER_NOUN else ""
+    kind = (value, determiner, cue.upos == "PRON", *map(cue.features.get, _KIND))
+    return (
+        (value, cue.lemma),
+        kind,
+        (kind, cue.position < target.position, bool(tree.dependents(cue, "nummod"))),
+        (kind, tree.entries[target.position].analysis.rest),
+    )
 
 
 def _agreeing_verb(tree: Tree, predicate: Occurrence) -> Occurrence | None:
@@ -142,7 +184,7 @@ def _agreeing_verb(tree: Tree, predicate: Occurrence) -> Occurrence | None:
 
 def _subject_values(tree: Tree, subject: Occurrence, verb: Occurrence) -> Cell:
     """A verb that agrees with several words names the subject's layer `subj`, or by its case."""
-    values = {**(_THIRD if subject.upos in NOUNS else {}), **tree.cell(subject)}
+    values = {**(THIRD_PERSON if subject.upos in NOUNS else {}), **tree.cell(subject)}
     case = subject.features.get("Case", "").lower()
     for name in tree.cell(verb):
         plain, _, layer = name.rstrip("]").partition("[")
@@ -156,7 +198,7 @@ def _subject_obstacle(tree: Tree, subject: Occurrence, predicate: Occurrence) ->
         return "the cue is coordinated"
     if {"Rel", "Int"} & set(subject.features.get("PronType", "").split(",")):
         return "the subject is a relative or interrogative pronoun"
-    others = tree.dependents(predicate, "nsubj", "csubj", "expl")
+    others = tree.dependents(predicate, *_SUBJECTS)
     # A reflexive that belongs to its verb is an expletive too, but never a subject.
     if sum(w.relation not in ("expl:pv", "expl:pass") for w in others) > 1:
         return "the clause has an expletive or a second subject"

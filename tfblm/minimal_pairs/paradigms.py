@@ -4,10 +4,10 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
-from itertools import permutations
-from os.path import commonprefix
+from itertools import chain, pairwise, permutations
 from typing import NamedTuple
 
+from tfblm.minimal_pairs.unmarked import Features, article_genders, is_article, verb_numbers
 from tfblm.words.treebank import Occurrence, Sentence
 
 FEATURES = ("Number", "Person", "Gender", "Case", "Definite", "Animacy", "NounClass")
@@ -26,8 +26,8 @@ Cell = Mapping[str, frozenset[str]]
 class Analysis(NamedTuple):
     """A word's agreement features, and the `rest`, such as its tense."""
 
-    agreement: tuple[tuple[str, str], ...]
-    rest: tuple[tuple[str, str], ...]
+    agreement: Features
+    rest: Features
 
     @property
     def cell(self) -> Cell:
@@ -45,8 +45,10 @@ class Entry(NamedTuple):
 
 def clash(one: Cell, other: Cell, features: Iterable[str] | None = None) -> bool:
     """Whether both mark some feature (of these `features`), and share no value of it."""
-    names = one if features is None else features
-    return any(n in one and n in other and one[n].isdisjoint(other[n]) for n in names)
+    for name in one if features is None else features:
+        if name in other and name in one and one[name].isdisjoint(other[name]):
+            return True
+    return False
 
 
 def is_standard(word: Occurrence) -> bool:
@@ -58,18 +60,13 @@ class Paradigms:
     """The forms that these sentences attest. `entries[s][w]` is word `w` of sentence `s`."""
 
     def __init__(self, sentences: Sequence[Sentence]) -> None:
-        articles = _article_genders(sentences)
-        self.entries = [[_entry(word, articles) for word in s.words] for s in sentences]
-        counts = Counter[Entry]()
-        standard = set[Entry]()
-        self._followers = defaultdict[tuple[str, str], Counter[str]](Counter)
-        for sentence, entries in zip(sentences, self.entries, strict=True):
-            counts.update(entries)
-            standard.update(
-                e for w, e in zip(sentence.words, entries, strict=True) if is_standard(w)
-            )
-            for entry, following in zip(entries, entries[1:], strict=False):
-                self._followers[entry.form, entry.category][following.form[:2]] += 1
+        entry_of = _Analyser(sentences)
+        self.entries = [list(map(entry_of, sentence.words)) for sentence in sentences]
+        counts = Counter(chain.from_iterable(self.entries))
+        self._followers = defaultdict[tuple[str, str], list[str]](list)
+        for entries in self.entries:
+            for entry, following in pairwise(entries):
+                self._followers[entry.form, entry.category].append(following.form)
 
         totals = Counter[tuple[str, str]]()
         for entry, count in counts.items():
@@ -80,7 +77,7 @@ class Paradigms:
             if count >= _STRAY * totals[entry.form, entry.category]:
                 self._analyses[entry.form, entry.category].append(entry.analysis)
                 self._paradigms[_paradigm(entry)][entry] = count
-        self._standard = standard
+        self._standard = entry_of.standard
         self._syncretisms = _syncretisms(self._paradigms.values())
         self.cells = cache(self._cells)
         self.avoids = cache(self._avoids)
@@ -102,7 +99,7 @@ class Paradigms:
 
         def distance(most: int, other: Entry) -> tuple[bool, int, int, int]:
             marked = len(slot.keys() & other.analysis.cell.keys())
-            shared = len(commonprefix([entry.form[:2], other.form]))
+            shared = sum(other.form.startswith(entry.form[:n]) for n in (1, 2))
             return paradigm[other] < most / 10, -marked, -shared, -paradigm[other]
 
         return {
@@ -136,61 +133,60 @@ class Paradigms:
 
     def _avoids(self, entry: Entry, onset: str) -> bool:
         """Whether a rival form is used before these two letters, as "an" is for "a"."""
-        paradigm = self._paradigms.get(_paradigm(entry), {})
-        rivals = {e.form for e in paradigm if not clash(e.analysis.cell, entry.analysis.cell)}
-        counts = [self._onsets(form, entry.category) for form in rivals | {entry.form}]
-        own, everywhere = self._onsets(entry.form, entry.category), sum(c[""] for c in counts)
+        own, everyone = self._onsets(entry)
         # The finer the class of sounds, the more evidence is asked for.
         for sound, least in zip(_sounds(onset), (0.5, 1, 3), strict=True):
-            expected = own[""] * sum(c[sound] for c in counts) / max(everywhere, 1)
+            expected = own[""] * everyone[sound] / max(everyone[""], 1)
             if expected >= least and own[sound] < expected / 3:
                 return True
         return False
 
-    def _count_onsets(self, form: str, category: str) -> Counter[str]:
-        counts = Counter[str]()
-        for onset, count in self._followers[form, category].items():
-            for sound in ("", *_sounds(onset)):
-                counts[sound] += count
-        return counts
+    def _count_onsets(self, entry: Entry) -> tuple[Counter[str], Counter[str]]:
+        """The sounds after a form, and those after any form of its cell. "" counts them all."""
+        paradigm = self._paradigms.get(_paradigm(entry), {})
+        rivals = {e.form for e in paradigm if not clash(e.analysis.cell, entry.analysis.cell)}
+        own, everyone = Counter[str](), Counter[str]()
+        for form in rivals | {entry.form} if rivals - {entry.form} else ():
+            onsets = (_sounds(word[:2]) for word in self._followers[form, entry.category])
+            counts = Counter(sound for sounds in onsets for sound in ("", *sounds))
+            everyone.update(counts)
+            own = counts if form == entry.form else own
+        return own, everyone
 
 
 def _paradigm(entry: Entry) -> tuple[object, ...]:
     return entry.lemma, entry.category, entry.analysis.rest
 
 
-def _entry(word: Occurrence, articles: Mapping[str, str]) -> Entry:
-    form, lemma, features = word.form, word.lemma, tuple(word.features.items())
-    if form[0].isupper():
-        # The lemma knows whether the capital is the word's own, and that Turkish "I" is "ı".
-        same = lemma[:1].upper() == form[0]
-        form = (lemma[0] if same else form[0].lower()[0]) + form[1:]
-    if form in articles and _is_article(word):
-        lemma, features = "article", (*features, ("Gender", articles[form]))
-    return Entry(lemma, "VERB" if word.upos == "AUX" else word.upos, form, _analysis(features))
+class _Analyser:
+    """Gives a word's `Entry`, and notes the entries that are seen in a `standard` spelling."""
 
+    def __init__(self, sentences: Sequence[Sentence]) -> None:
+        self._genders, self._numbers = article_genders(sentences), verb_numbers(sentences)
+        self._known: dict[tuple[object, ...], Entry] = {}
+        self.standard = set[Entry]()
 
-def _is_article(word: Occurrence) -> bool:
-    return word.upos == "DET" and "Definite" in word.features
+    def __call__(self, word: Occurrence) -> Entry:
+        key = word.form, word.lemma, word.upos, *word.features.values(), *word.features
+        if not (entry := self._known.get(key)):
+            entry = self._known[key] = self._analyse(word)
+            if is_standard(word):
+                self.standard.add(entry)
+        return entry
 
-
-def _article_genders(sentences: Sequence[Sentence]) -> dict[str, str]:
-    """Where no article is marked for gender, as in Dutch, the gender of each one's nouns."""
-    genders = defaultdict[str, Counter[str]](Counter)
-    for word in (word for sentence in sentences for word in sentence.words if _is_article(word)):
-        if "Gender" in word.features:
-            return {}
-        noun = word.sentence.words[word.head]
-        gender = noun.features.get("Gender", ",")
-        if noun.upos == "NOUN" and "," not in gender and noun.features.get("Number") != "Plur":
-            genders[word.form.lower()][gender] += 1
-    least = max(4, 0.05 * sum(counts.total() for counts in genders.values()))
-    return {
-        form: gender
-        for form, counts in genders.items()
-        for gender, count in counts.items()
-        if count >= max(least, 0.9 * counts.total())
-    }
+    def _analyse(self, word: Occurrence) -> Entry:
+        form, lemma, features = word.form, word.lemma, tuple(word.features.items())
+        if form[0].isupper():
+            # The lemma knows whether the capital is the word's own, and that Turkish "I" is "ı".
+            same = lemma[:1].upper() == form[0]
+            form = (lemma[0] if same else form[0].lower()[0]) + form[1:]
+        if form in self._genders and is_article(word):
+            # Such articles are each their own lemma.
+            lemma, features = "article", (*features, ("Gender", self._genders[form]))
+        elif features in self._numbers:
+            features = (*features, ("Number", self._numbers[features]))
+        category = "VERB" if word.upos == "AUX" else word.upos
+        return Entry(lemma or form, category, form, _analysis(features))
 
 
 _Tally = dict[str, list[int]]
@@ -225,13 +221,15 @@ def _contrasts(paradigm: Collection[Entry]) -> Iterator[tuple[Entry, Analysis, b
 
 
 @lru_cache(2**14)
-def _analysis(features: tuple[tuple[str, str], ...]) -> Analysis:
+def _analysis(features: Features) -> Analysis:
     agreement = {f for f in features if f[0].partition("[")[0] in FEATURES and "[psor]" not in f[0]}
-    return Analysis(tuple(sorted(agreement)), tuple(sorted(set(features) - agreement)))
+    # A verb that agrees with an object is in another paradigm than one that doesn't.
+    layers = {("layer", name.partition("[")[2]) for name, _ in agreement if "[" in name}
+    return Analysis(tuple(sorted(agreement)), tuple(sorted((set(features) - agreement) | layers)))
 
 
 @lru_cache(2**14)
-def _cell(agreement: tuple[tuple[str, str], ...]) -> Cell:
+def _cell(agreement: Features) -> Cell:
     """In Universal Dependencies the common gender is the masculine and the feminine as one."""
     listed = ((name, value.split(",")) for name, value in agreement)
     return {

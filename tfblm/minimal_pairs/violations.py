@@ -1,12 +1,18 @@
 """The form that breaks one agreement and nothing else, or the reason why there is none."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 from zlib import crc32
 
-from tfblm.minimal_pairs.dependencies import NOUNS, SUBJECT_VERB, Dependency, Usage
+from tfblm.minimal_pairs.dependencies import (
+    NOUNS,
+    SUBJECT_VERB,
+    THIRD_PERSON,
+    Dependency,
+    Syntax,
+    Usage,
+)
 from tfblm.minimal_pairs.paradigms import INHERENT, Cell, Entry, Paradigms, clash, is_standard
 from tfblm.words.treebank import Occurrence
 
@@ -33,12 +39,10 @@ def attractors(dependency: Dependency, feature: str, wrong: str) -> list[Occurre
 
 
 class Violations:
-    """For the `links` of one relation, whose `usages` say which features agree."""
+    """For one relation, whose `usages` say which features agree."""
 
-    def __init__(
-        self, paradigms: Paradigms, links: Sequence[Dependency], usages: Mapping[str, Usage]
-    ) -> None:
-        self._paradigms, self._usages = paradigms, usages
+    def __init__(self, paradigms: Paradigms, syntax: Syntax, usages: Mapping[str, Usage]) -> None:
+        self._paradigms, self._syntax, self._usages = paradigms, syntax, usages
         self._agreeing = [feature for feature, usage in usages.items() if usage.is_agreement]
         self._interchangeable = {
             (feature, *values)
@@ -46,19 +50,6 @@ class Violations:
             if feature in INHERENT
             for values in paradigms.interchangeable(feature)
         }
-        self._contractions = {
-            (before.form.lower(), after.form.lower())
-            for tree in dict.fromkeys(link.tree for link in links)
-            for before, after in pairwise(tree.words)
-            if before.contracted and after.contracted and after.start <= before.end
-        }
-        fronted = [
-            noun.position < link.cue.position
-            for link in links
-            for noun in _objects(link)
-            if noun.upos == "NOUN"
-        ]
-        self._objects_come_first = sum(fronted) > 0.02 * len(fronted)
         self._forms = cache(self._wrong_forms)
 
     def of(self, dependency: Dependency, feature: str) -> Violation | str:
@@ -80,6 +71,8 @@ class Violations:
             bad = next((s for s in spellings if self._sounds_right(dependency, s)), None)
             if not bad:
                 reason = "the new form or its neighbour would be elided or contracted"
+            elif _loses_definiteness(dependency, bad):
+                reason = "the new form may be wrong in definiteness too"
             elif (feature, right, wrong) in self._interchangeable:
                 reason = "many nouns take both values"
             elif self._is_ambiguous(dependency, bad):
@@ -107,9 +100,23 @@ class Violations:
             return "the target is joined to another word"
         if not is_standard(target) or "Typo" in cue.features:
             return "the target is elided, in capitals, or not standard"
-        if feature.startswith("Person") and cue.upos in NOUNS and _is_plural(cue):
-            return 'a plural noun can stand for "we" or "you" in many languages'
+        if dependency.relation == SUBJECT_VERB and cue.upos in NOUNS:
+            if feature.startswith("Person") and cue.features.get("Number") == "Plur":
+                return 'a plural noun can stand for "we" or "you" in many languages'
+            if self._syntax.drops_subjects and self._has_other_role(dependency, feature):
+                return "the subject could be read as an object, or as the one spoken to"
         return self._usages[feature].exception(dependency)
+
+    def _has_other_role(self, dependency: Dependency, feature: str) -> bool:
+        """Whether the cue still has a place if the verb is read as having no subject."""
+        tree, cue = dependency.tree, dependency.cue
+        predicate = tree.words[cue.head]
+        takes_it = (predicate.lemma, cue.features.get("Case")) in self._syntax.object_cases
+        if takes_it and not tree.dependents(predicate, "obj", "ccomp"):
+            return True
+        last = max(word.position for word in (cue, *tree.dependents(cue, "flat")))
+        set_off = all(word.upos == "PUNCT" for word in tree.words[last + 1 : last + 2])
+        return feature.startswith("Person") and set_off and not tree.dependents(cue, "det")
 
     def _wrong_forms(self, entry: Entry, key: _Slot, feature: str) -> dict[str, list[Entry]] | str:
         slot = dict(key)
@@ -117,9 +124,12 @@ class Violations:
         if not attested:
             return "the treebank has no form of the target with another value"
 
+        # "He have" is wrong in number, though "have" is of the first person too.
+        blamed = [feature] if feature.startswith("Person") else None
+
         def is_wrong(other: Entry) -> bool:
             cells = self._paradigms.cells(other)
-            return other.form != entry.form and all(clash(slot, cell) for cell in cells)
+            return other.form != entry.form and all(clash(slot, c, blamed) for c in cells)
 
         # If the closest form won't do, the next is likely a rarity or another word.
         forms = {v: list(filter(is_wrong, es)) for v, es in attested.items() if is_wrong(es[0])}
@@ -129,14 +139,14 @@ class Violations:
         entries, at = dependency.tree.entries, dependency.target.position
         if at + 1 < len(entries):
             following = entries[at + 1].form
-            if (bad.form, following.lower()) in self._contractions:
+            if (bad.form, following.lower()) in self._syntax.contractions:
                 return False
             if self._paradigms.avoids(bad, following[:2]):
                 return False
         if not at:
             return True
         previous = entries[at - 1]
-        if (previous.form.lower(), bad.form) in self._contractions:
+        if (previous.form.lower(), bad.form) in self._syntax.contractions:
             return False
         if bad.form[:2] == entries[at].form[:2]:
             return True
@@ -150,7 +160,7 @@ class Violations:
         readings = [c for c in self._paradigms.cells(tree.entries[cue.position]) if clash(own, c)]
         if dependency.relation == SUBJECT_VERB:
             readings = [cell for cell in readings if not clash(own, cell, ["Case"])]
-        for word in tree.dependents(cue, "det", "amod") if readings else ():
+        for word in tree.modifiers(cue) if readings else ():
             if word is not dependency.target:
                 cells = self._paradigms.cells(tree.entries[word.position])
                 readings = [r for r in readings if not all(clash(r, c, _SHARED) for c in cells)]
@@ -164,13 +174,10 @@ class Violations:
         else:
             predicate = tree.words[dependency.cue.head]
             rivals = [predicate] if predicate.upos in (*NOUNS, "PRON") else []
-            if self._objects_come_first:
-                own = tree.cell(dependency.cue)
-                rivals += [
-                    o for o in _objects(dependency) if not clash(own, tree.cell(o), ["Case"])
-                ]
-        third = {"Person": frozenset("3")}
-        return any(self._could_agree(bad, {**third, **tree.cell(rival)}) for rival in rivals)
+            if self._syntax.objects_come_first:
+                own, objects = tree.cell(dependency.cue), tree.dependents(predicate, "obj")
+                rivals += [word for word in objects if not clash(own, tree.cell(word), ["Case"])]
+        return any(self._could_agree(bad, {**THIRD_PERSON, **tree.cell(word)}) for word in rivals)
 
     def _could_agree(self, bad: Entry, cue: Cell) -> bool:
         values = {f: cue[p] for f in self._agreeing if (p := f.partition("[")[0]) in cue}
@@ -193,14 +200,12 @@ def _enclosing(dependency: Dependency) -> Iterator[Occurrence]:
         yield word
 
 
-def _objects(dependency: Dependency) -> list[Occurrence]:
-    if dependency.relation != SUBJECT_VERB:
-        return []
-    return dependency.tree.dependents(dependency.tree.words[dependency.cue.head], "obj")
-
-
-def _is_plural(word: Occurrence) -> bool:
-    return word.features.get("Number") == "Plur"
+def _loses_definiteness(dependency: Dependency, bad: Entry) -> bool:
+    """A plural adjective may not show what a determiner or a possessor asks of a singular one."""
+    tree, target = dependency.tree, dependency.target
+    if "Definite" in tree.cell(target) or "Definite" not in bad.analysis.cell:
+        return False
+    return any(w.position < target.position for w in tree.dependents(dependency.cue, "det", "nmod"))
 
 
 def _capitalised(form: str, plain: str, target: Occurrence) -> str:
