@@ -133,7 +133,9 @@ class Usage:
                 agreeing += 1
             else:
                 broken.update(contexts)
-        self._optional = {c for c, n in broken.items() if n >= min(seen[c] / 3, max(2, seen[c] / 8))}
+        self._optional = {
+            c for c, n in broken.items() if n >= min(seen[c] / 3, max(4, seen[c] / 8))
+        }
         self._irregular = {c for c, n in broken.items() if n > seen[c] / 20}
         self.count = cues.total()
         self.share = agreeing / max(self.count, 1)

@@ -18,6 +18,8 @@ from tfblm.words.treebank import Occurrence
 
 _Slot = tuple[tuple[str, frozenset[str]], ...]
 """A `Cell` that can be a key."""
+_LONGEST = 1000
+"""Every pair copies its sentence, so a text that was never split would fill the memory."""
 _SHARED = ("Number", "Case", *INHERENT)
 """What a determiner or an adjective tells of its noun."""
 
@@ -93,6 +95,8 @@ class Violations:
         # "My big car" has a definite adjective and an indefinite noun in Scandinavian.
         if not all(dependency.agrees(f) for f in self._agreeing if f != "Definite" or f == feature):
             return "cue and target don't agree in the treebank"
+        if len(dependency.tree.words) > _LONGEST:
+            return f"the sentence has more than {_LONGEST:,} words"
         if not target.lemma:
             return "the target has no lemma"
         before, after = text[target.start - 1 : target.start], text[target.end : target.end + 1]
