@@ -20,7 +20,13 @@ def embed(
         int | None, typer.Option(help="0 is the embeddings.", show_default="the last")
     ] = None,
     all_layers: Annotated[bool, typer.Option("--all-layers", help="From one pass.")] = False,
-    pooling: Annotated[str, typer.Option(help="cls, mean, wave1 or wave2.")] = "cls",
+    pooling: Annotated[
+        str | None,
+        typer.Option(
+            help="cls, mean, wave1, wave2 or own.",
+            show_default="cls; a sentence-transformers model's own",
+        ),
+    ] = None,
     precision: Annotated[
         str, typer.Option(help="float32, or bfloat16: faster and less exact.")
     ] = "float32",

@@ -6,23 +6,29 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from tfblm.encoders.architecture import Architecture, Config
 from tfblm.encoders.model_files import ModelFiles
+from tfblm.encoders.sentence_modules import transformer_files
 from tfblm.encoders.tokenizer import Tokenizer
 from tfblm.encoders.tokenizer_files import read_tokenizer
+from tfblm.encoders.weight_files import (
+    SAFETENSORS,
+    TORCH,
+    Readers,
+    find_weights,
+    open_weights,
+    untrained_weight,
+)
 from tfblm.errors import InputError
-from tfblm.io.files import open_bytes, sha256
+from tfblm.io.files import sha256
 
 BERT_FAMILY = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
 
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
-_WEIGHT_FILES = ["model.safetensors", "model-*-of-*.safetensors"]
-_TORCH_FILES = ["pytorch_model*.bin"]
-_INDEX_FILES = ["*.index.json"]
+_MERGE_FILES = ["bpe.codes", "*.spm", "dict.txt"]
 
-# Weights go by BERT's names, less the family's prefix.
+# The BERT family's weights go by BERT's names, less the family's prefix.
 _RENAMES = {
     r"^(bert|distilbert|roberta|electra)\.": "",
     r"\.gamma$": ".weight",
@@ -43,7 +49,8 @@ class Checkpoint:
     """The tokenizer and the weights are downloaded only when they are needed."""
 
     def __init__(self, name: str) -> None:
-        self._files = ModelFiles(name)
+        self.root = ModelFiles(name)
+        self._files = transformer_files(self.root)
         self.name = name
         self._config = Config(self.folder / "config.json")
         self.family, self.unsupported_setting = (
@@ -64,57 +71,48 @@ class Checkpoint:
 
     def fetch_weights(self) -> None:
         """Put the weights in `folder`, in torch's format if there are no safetensors."""
-        formats = (_WEIGHT_FILES, _TORCH_FILES)
-        if not any(self._files.fetched(files + _INDEX_FILES, files) for files in formats):
+        if not find_weights(self._files):
             raise self._files.lacks("model.safetensors or pytorch_model.bin")
 
     @cached_property
     def revision(self) -> str:
         """The hub's commit or, for a folder, a hash of the files that decide the vectors."""
         if not self._files.is_local:
-            return self.folder.name
-        weights = _WEIGHT_FILES if self._files.matching(_WEIGHT_FILES) else _TORCH_FILES
+            return self._files.root.name
+        weights = SAFETENSORS if self._files.matching(SAFETENSORS) else TORCH
         files = self._files.matching(["config.json", *_TOKENIZER_FILES, *weights])
+        files += [file for file in find_weights(self._files) if file not in files]
         return hashlib.sha256("".join(map(sha256, files)).encode()).hexdigest()
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
+        patterns = _TOKENIZER_FILES + _MERGE_FILES
         # Without these files transformers makes a tokenizer that knows no words.
-        if not self._files.fetched(_TOKENIZER_FILES, ["tokenizer.json", "vocab.*", "*.model"]):
+        if not self._files.fetched(patterns, ["tokenizer.json", "vocab.*", "*.model"]):
             raise self._files.lacks("tokenizer files")
-        return read_tokenizer(self.folder, self._files.matching(["config.json", *_TOKENIZER_FILES]))
+        return read_tokenizer(self.folder, self._files.matching(["config.json", *patterns]))
 
     def tensor(self, name: str) -> np.ndarray:
-        """One weight in float32, by BERT's name for it, such as "embeddings.LayerNorm.bias"."""
+        """One weight in float32, not to be written to.
+
+        The BERT family's go by BERT's names, such as "embeddings.LayerNorm.bias", and all others
+        by their stored names.
+        """
         if name not in self:
             raise InputError(f"the model {self.name} has no weight {name}")
-        # Opened each time, since every page read through an open file stays in memory.
-        path, key = self._tensors[name]
-        with safe_open(path, "numpy") as file:
-            return np.asarray(file.get_tensor(key), np.float32)
+        return self._tensors[name]()
 
     def __contains__(self, name: str) -> bool:
         return name in self._tensors
 
     @cached_property
-    def _tensors(self) -> dict[str, tuple[Path, str]]:
-        import ml_dtypes  # noqa: F401  (It teaches NumPy bfloat16.)
-
-        paths = self._files.fetched(_WEIGHT_FILES, _WEIGHT_FILES)
-        if not paths:
-            raise self._files.lacks("model.safetensors (transformers' save_pretrained writes one)")
+    def _tensors(self) -> Readers:
+        renames = _RENAMES.items() if self.family in BERT_FAMILY else ()
         tensors = {}
-        for path in paths:
-            try:
-                with open_bytes(path):
-                    file = safe_open(path, "numpy")
-            except SafetensorError as error:
-                raise InputError(f"damaged: {error}", path) from None
-            for key in file.keys():  # noqa: SIM118
-                name = key
-                for pattern, replacement in _RENAMES.items():
-                    name = re.sub(pattern, replacement, name)
-                tensors[name] = path, key
+        for name, read in open_weights(self._files).items():
+            for pattern, replacement in renames:
+                name = re.sub(pattern, replacement, name)
+            tensors[name] = read
         return tensors
 
 
@@ -127,9 +125,4 @@ class Untrained(Checkpoint):
         self.revision = f"{trained.revision.partition(' untrained ')[0]} untrained {seed}"
 
     def tensor(self, name: str) -> np.ndarray:
-        shape = super().tensor(name).shape
-        # With one axis, it is a norm's scale, which starts at 1, or a bias, which starts at 0.
-        if len(shape) == 1:
-            return np.full(shape, name.endswith(".weight"), np.float32)
-        rng = np.random.default_rng([self.seed, *name.encode()])
-        return 0.02 * rng.standard_normal(shape, np.float32)
+        return untrained_weight(name, super().tensor(name).shape, self.seed)

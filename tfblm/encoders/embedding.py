@@ -11,7 +11,7 @@ from typing import Protocol, overload
 import numpy as np
 
 from tfblm.encoders.protocol import EncoderLike, TextError
-from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, view_of
+from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, own_pooling, view_of
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
 from tfblm.io.files import PathLike, read_lines
@@ -51,7 +51,7 @@ def embed(
     encoder: EncoderLike = ...,
     layer: int | None = ...,
     all_layers: bool = ...,
-    pooling: str = ...,
+    pooling: str | None = ...,
     precision: str = ...,
     overwrite: bool = ...,
 ) -> Embedded: ...
@@ -63,7 +63,7 @@ def embed(
     encoder: EncoderLike = ...,
     layer: int | None = ...,
     all_layers: bool = ...,
-    pooling: str = ...,
+    pooling: str | None = ...,
     precision: str = ...,
     overwrite: bool = ...,
 ) -> np.ndarray: ...
@@ -75,7 +75,7 @@ def embed(
     encoder: EncoderLike = DEFAULT_ENCODER,
     layer: int | None = None,
     all_layers: bool = False,
-    pooling: str = "cls",
+    pooling: str | None = None,
     precision: str = "float32",
     overwrite: bool = False,
 ) -> Embedded | np.ndarray:
@@ -89,7 +89,8 @@ def embed(
             array.
         layer: 0 is the embedding layer, and the default is the last.
         all_layers: Give (sentences, layers, width), from one pass.
-        pooling: "cls", "mean", "wave1" or "wave2".
+        pooling: "cls", "mean", "wave1" or "wave2". The default is "cls" or, for a
+            sentence-transformers model, "own": its pooling and the layers after it.
         precision: "float32", or "bfloat16": faster and less exact.
         overwrite: Replace `out` if it exists.
 
@@ -117,8 +118,9 @@ def embed(
 
     start = time.perf_counter()
     model = load_sentence_encoder(encoder, precision, sentences)
+    model = own_pooling(model) if pooling in (None, "own") else model
     layers = range(model.depth + 1) if all_layers else [layer]
-    views = [view_of(model, number, pooling) for number in layers]
+    views = [view_of(model, number, "cls" if pooling is None else pooling) for number in layers]
     # A function's work is done by now, and counts.
     start = (start if model.in_memory else time.perf_counter()) - model.loading_seconds
     try:

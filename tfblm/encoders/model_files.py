@@ -1,12 +1,17 @@
 """Where a Hugging Face model's files are, and downloading those that aren't there."""
 
+import copy
+import glob
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tfblm.errors import InputError, first_line
 from tfblm.io.progress import ProgressBar
 from tfblm.io.writing import writing_to
+
+_FIRST_FILES = ("config.json", "modules.json")
+"""A model has one of these at its root: transformers' file, or sentence-transformers'."""
 
 
 class ModelFiles:
@@ -20,7 +25,26 @@ class ModelFiles:
         self._repository, _, revision = name.partition("@")
         folder = Path(name).expanduser()
         self.is_local = folder.is_dir()
-        self.folder = (folder if self.is_local else self._snapshot(revision or None)).absolute()
+        self.root = (folder if self.is_local else self._snapshot(revision or None)).absolute()
+        self._subfolder = ""
+
+    @property
+    def folder(self) -> Path:
+        return self.root / self._subfolder
+
+    def inside(self, name: str) -> Path:
+        """A path that one of the model's files names. It may not lead out of the folder."""
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"the model {self.name} names a path outside its folder: {name}")
+        return self.folder / name
+
+    def below(self, subfolder: str) -> "ModelFiles":
+        """The files of one part of the model, such as a sentence-transformers module."""
+        part = copy.copy(self)
+        part._subfolder = "".join(
+            f"{p}/" for p in self.inside(subfolder).relative_to(self.root).parts
+        )
+        return part
 
     def matching(self, patterns: list[str]) -> list[Path]:
         return sorted({file for pattern in patterns for file in self.folder.glob(pattern)})
@@ -30,14 +54,17 @@ class ModelFiles:
         if not self.is_local:
             from huggingface_hub import snapshot_download
 
-            if not self.folder.is_dir():  # A worker may have a Hugging Face cache of its own.
-                self.folder = self._snapshot(self.folder.name)
+            if not self.root.is_dir():  # A worker may have a Hugging Face cache of its own.
+                self.root = self._snapshot(self.root.name)
+            wanted = [glob.escape(self._subfolder) + pattern for pattern in patterns]
+            # With a file that is there already, it doesn't warn when nothing else matches.
+            present = [name for name in _FIRST_FILES if (self.root / name).exists()]
             # Given a commit, this asks the hub only for what its own cache lacks.
             with _asking_hub(f"{self.name} is not all downloaded"):
                 snapshot_download(
                     self._repository,
-                    revision=self.folder.name,
-                    allow_patterns=patterns,
+                    revision=self.root.name,
+                    allow_patterns=wanted + present,
                     tqdm_class=ProgressBar,
                 )
         return self.matching(essential)
@@ -48,12 +75,22 @@ class ModelFiles:
 
     def _snapshot(self, revision: str | None) -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub.errors import RemoteEntryNotFoundError
 
+        config, modules = _FIRST_FILES
         with _asking_hub(f"unknown model {self.name!r}: no such folder"):
-            config = try_to_load_from_cache(self._repository, "config.json", revision=revision)
-            if not isinstance(config, str):
-                config = hf_hub_download(self._repository, "config.json", revision=revision)
-        return Path(config).parent
+            for name in _FIRST_FILES:
+                cached = try_to_load_from_cache(self._repository, name, revision=revision)
+                if isinstance(cached, str):
+                    return Path(cached).parent
+            try:
+                return Path(hf_hub_download(self._repository, config, revision=revision)).parent
+            except RemoteEntryNotFoundError as error:
+                with suppress(RemoteEntryNotFoundError):
+                    return Path(
+                        hf_hub_download(self._repository, modules, revision=revision)
+                    ).parent
+                raise error
 
 
 @contextmanager

@@ -13,7 +13,7 @@ WAVES = {"mean": 0, "wave1": 1, "wave2": 2}
 A plain mean says that some noun is plural. The waves say where: wave1 sets the start against the
 end, and wave2 both ends against the middle. They are the first terms of a cosine transform.
 """
-POOLINGS = ("cls", *WAVES)
+POOLINGS = ("cls", *WAVES, "own")
 
 
 def phase(place: Any, length: Any, pooling: str) -> Any:

@@ -18,6 +18,9 @@ from tfblm.encoders.protocol import (
     Word,
     WordEncoder,
 )
+from tfblm.encoders.sentence_model import SentenceModel
+from tfblm.encoders.sentence_modules import list_modules
+from tfblm.encoders.token_encoder import TokenEncoder
 from tfblm.encoders.torch_transformer import TorchTransformer
 from tfblm.encoders.transformer import Transformer
 from tfblm.errors import InputError, require_choice
@@ -67,6 +70,13 @@ def load_word_encoder(
     if not loaded.encodes_words:
         raise InputError(f"{loaded.name} encodes sentences, not words")
     return cast(WordEncoder, loaded)
+
+
+def own_pooling(encoder: Encoder) -> Encoder:
+    """A sentence-transformers model with its pooling and later layers. Any other, as it is."""
+    if isinstance(encoder, TokenEncoder) and list_modules(encoder.checkpoint.root):
+        return SentenceModel(encoder)
+    return encoder
 
 
 def _load_named(name: str, precision: str) -> Encoder:
@@ -124,7 +134,10 @@ class _Adapter(Encoder):
 def view_of(encoder: Encoder, layer: int | None, pooling: str) -> View:
     """No `layer` means the last, and a negative one counts from the end."""
     require_choice("pooling", pooling, POOLINGS)
-    pooling = "own" if load_encoder(encoder).pools_itself else pooling
+    if load_encoder(encoder).pools_itself:
+        pooling = "own"
+    elif pooling == "own":
+        raise InputError(f"{encoder.name} has no pooling of its own; choose cls or mean")
     layers = range(encoder.depth + 1)
     try:
         return View(layers[-1 if layer is None else layer], pooling)

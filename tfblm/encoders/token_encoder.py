@@ -4,7 +4,7 @@ import copy
 import time
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Self
 
@@ -59,9 +59,11 @@ class TokenEncoder(SentenceEncoder, WordEncoder):
         del twin.identity
         return twin
 
-    def token_ids(self, sentences: Sequence[str], limit: int) -> list[list[int]]:
+    def token_ids(
+        self, sentences: Sequence[str], limit: int, prepare: Callable[[str], str] = str
+    ) -> list[list[int]]:
         """A sentence with more than `limit` tokens, or mostly unknown ones, is refused."""
-        ids = self._tokenizer().ids(sentences)
+        ids = self._tokenizer().ids(list(map(prepare, sentences)))
         for sentence, row in zip(sentences, ids, strict=True):
             if len(row) > limit:
                 raise TextError(sentence, f"has {len(row)} tokens, and the model takes {limit}")

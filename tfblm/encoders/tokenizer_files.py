@@ -13,6 +13,7 @@ from pathlib import Path
 import tokenizers
 
 from tfblm.backend import collector_paused
+from tfblm.encoders.plain_tokenizers import plain_tokenizer
 from tfblm.encoders.tokenizer import FastTokenizer, Settings, SlowTokenizer, Tokenizer
 from tfblm.errors import InputError, first_line
 from tfblm.io.files import cache_folder, sha256
@@ -25,6 +26,10 @@ _ROLES = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 
 def read_tokenizer(folder: Path, files: list[Path]) -> Tokenizer:
     """The tokenizer of the model in `folder`. `files` are all that decide it."""
+    # Whatever is wrong with the files, transformers will say it.
+    with suppress(Exception):
+        if plain := plain_tokenizer(folder):
+            return plain
     parts = [version("transformers"), *(f"{file.name} {sha256(file)}" for file in files)]
     key = hashlib.sha256(" ".join(parts).encode()).hexdigest()[:32]
     kept = cache_folder() / f"tokenizers-v{FORMAT}" / f"{key}.json.gz"
