@@ -197,7 +197,7 @@ def test_a_used_encoder_pickles_small_and_works_in_another_folder(kind, small_be
     given = counts if kind == "function" else saved(kind, small_bert)
     encoder = load_encoder(given, texts=TEXTS)
     assert encoder.name == ("function counts" if kind == "function" else str(given))
-    assert (encoder.untrained(0) is not None) == (kind in ("keras", "untrained"))
+    assert (encoder.untrained(0) is not None) == (kind in ("keras", "untrained", "torch"))
     encoder = encoder.untrained(1) if kind == "untrained" else encoder
     expected, pickled = encode(encoder), pickle.dumps(encoder)
     assert len(pickled) < 5000

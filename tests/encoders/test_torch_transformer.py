@@ -17,6 +17,7 @@ transformers = pytest.importorskip("transformers")
 SENTENCES = ["a b c", "a c b", "a", "c c a b b a", "a b b"]
 WORDS = ["<s>", "</s>", "<pad>", "<unk>", "a", "b", "c"]
 SIZES = {"vocab_size": 32, "hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+IN_TORCH = {"scale_attn_by_inverse_layer_idx": True}
 TOKENS = {"bos_token_id": 0, "eos_token_id": 1}
 
 
@@ -59,6 +60,8 @@ def check(folder, model, position, sentences=SENTENCES, tolerance=1e-5):
     [
         ("gpt2", "$A", {}, -1),
         ("gpt2", "<s> $A", {}, -1),
+        ("gpt2", "$A", IN_TORCH, -1),
+        ("gpt2", "<s> $A", IN_TORCH, -1),
         ("bert", "<s> $A </s>", {"hidden_act": "silu", "initializer_range": 0.5}, 0),
         ("bert", "<s> $A </s>", {"is_decoder": True, "initializer_range": 0.5}, -1),
         ("t5", "$A </s>", {"d_kv": 4, "d_ff": 8}, -1),
@@ -87,7 +90,7 @@ def test_flaubert_from_torchs_own_format():
 @pytest.fixture(scope="module")
 def gpt(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gpt")
-    save(folder, "gpt2", "$A", n_positions=6)
+    save(folder, "gpt2", "$A", n_positions=6, **IN_TORCH)
     return folder
 
 
@@ -113,6 +116,7 @@ def configure(folder, **changes):
     ("damage", "message"),
     [
         (lambda f: configure(f, n_layer=3), "has no weight h.2"),
+        (lambda f: configure(f, pruned_heads={"0": [1]}), "can't be run, since its pruned_heads"),
         (lambda f: configure(f, n_embd=16), "can't be used as a text encoder"),
         (lambda f: configure(f, model_type="own"), "never runs a model's own code"),
         (lambda f: (f / "model.safetensors").write_bytes(b"cut"), "can't be used"),
@@ -128,13 +132,16 @@ def test_a_broken_folder_is_named(gpt, tmp_path, damage, message):
 def test_code_in_the_folder_is_not_run(gpt, tmp_path):
     folder = shutil.copytree(gpt, tmp_path / "model")
     (folder / "own.py").write_text("raise SystemExit('it ran')")
-    configure(folder, auto_map={"AutoConfig": "own.Config", "AutoModel": "own.Model"})
+    configure(folder, auto_map={"AutoConfig": "own.Config", "AutoTokenizer": ["own.Words", None]})
     np.testing.assert_array_equal(embed(folder), embed(gpt))
+    configure(folder, auto_map={"AutoModel": "own.Model"})
+    with pytest.raises(InputError, match="auto_map names code of the model's own"):
+        embed(folder)
 
 
 def test_without_torch_the_extra_is_named(gpt, monkeypatch):
-    monkeypatch.setattr("tfblm.encoders.torch_transformer.find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'model_type is "gpt2": pip install \'tfblm\[torch\]'):
+    monkeypatch.setattr("tfblm.encoders.torch_model.find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r"layer_idx is true: pip install \'tfblm\[torch\]"):
         load_encoder(str(gpt))
 
 

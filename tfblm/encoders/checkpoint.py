@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfblm.encoders.architecture import Architecture, Config
+from tfblm.encoders.architecture import BERT_FAMILIES, Architecture, Config
 from tfblm.encoders.model_files import ModelFiles
 from tfblm.encoders.sentence_modules import transformer_files
 from tfblm.encoders.tokenizer import Tokenizer
@@ -22,8 +22,6 @@ from tfblm.encoders.weight_files import (
 )
 from tfblm.errors import InputError
 from tfblm.io.files import sha256
-
-BERT_FAMILY = ("bert", "distilbert", "roberta", "xlm-roberta", "camembert", "electra")
 
 _TOKENIZER_FILES = ["*token*.json", "vocab.*", "merges.txt", "*.model"]
 _MERGE_FILES = ["bpe.codes", "*.spm", "dict.txt"]
@@ -53,10 +51,8 @@ class Checkpoint:
         self._files = transformer_files(self.root)
         self.name = name
         self._config = Config(self.folder / "config.json")
-        self.family, self.unsupported_setting = (
-            self._config.family,
-            self._config.unsupported_setting,
-        )
+        self.family, self.refusal = self._config.family, self._config.refusal
+        self.unsupported_setting = self._config.unsupported_setting
 
     def __getstate__(self) -> dict[str, object]:
         return {k: v for k, v in vars(self).items() if k not in ("tokenizer", "_tensors")}
@@ -107,7 +103,7 @@ class Checkpoint:
 
     @cached_property
     def _tensors(self) -> Readers:
-        renames = _RENAMES.items() if self.family in BERT_FAMILY else ()
+        renames = _RENAMES.items() if self.family in BERT_FAMILIES else ()
         tensors = {}
         for name, read in open_weights(self._files).items():
             for pattern, replacement in renames:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from tfblm.encoders.checkpoint import BERT_FAMILY, Checkpoint
+from tfblm.encoders.architecture import BERT_FAMILIES
+from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.token_encoder import PRECISIONS as PRECISIONS
 from tfblm.encoders.token_encoder import Rows, States, TokenEncoder
 
@@ -32,7 +33,7 @@ class Transformer(TokenEncoder):
     @cached_property
     def identity(self) -> str:
         # PyTorch gives the other families the same vectors, and stored runs know them by its name.
-        kind = "transformer" if self.checkpoint.family in BERT_FAMILY else "torch"
+        kind = "transformer" if self.checkpoint.family in BERT_FAMILIES else "torch"
         return f"{kind}@{self.checkpoint.revision} {self.precision}"
 
     @property
@@ -41,7 +42,7 @@ class Transformer(TokenEncoder):
 
     @property
     def causal(self) -> bool:
-        return False
+        return self.checkpoint.architecture.causal
 
     def unload(self) -> None:
         if self._graphs:
@@ -91,11 +92,12 @@ def _trace(
     network = Network(checkpoint, top, precision)
 
     def states(ids: tf.Tensor, lengths: tf.Tensor, chosen: tf.Tensor) -> list[tf.Tensor]:
+        if tokens == "all":
+            every = network(ids, lengths)
+            return [every[layer] for layer in layers]
         every = network(ids, lengths, first_only=tokens == "first")
         return [
-            every[n]
-            if tokens == "all" or (0 < n == top and tokens == "first")
-            else tf.gather(every[n], chosen)
+            every[n] if 0 < n == top and tokens == "first" else tf.gather(every[n], chosen)
             for n in layers
         ]
 
