@@ -36,10 +36,13 @@ class LeaceEraser:
 
     @classmethod
     def fit(cls, vectors: np.ndarray, classes: np.ndarray) -> Self:
-        """From at least two `vectors`, (rows, width), and their `classes`, (rows,)."""
+        """From at least two `vectors`, (rows, width), and their `classes`, (rows,).
+
+        For several concepts at once, `classes` is (rows, concepts), and holds numbers.
+        """
         mean = vectors.mean(axis=0, dtype=np.float64)
-        centred, one_hot = vectors - mean, classes[:, None] == np.unique(classes)
-        concept = (one_hot - one_hot.mean(axis=0)) / (len(vectors) - 1)
+        columns = classes if classes.ndim == 2 else classes[:, None] == np.unique(classes)
+        centred, concept = vectors - mean, (columns - columns.mean(axis=0)) / (len(vectors) - 1)
         cross, solved = centred.T @ concept, _solve_covariance(centred, concept)
         # These are the whitened cross-covariance's squared singular values, with no whitening.
         squares, axes = np.linalg.eigh(cross.T @ solved)
@@ -101,17 +104,12 @@ class Erasure(Transform[Task]):
         object.__setattr__(self, "checksum", digest(self.labels))
 
     def fit(self, data: Dataset[Task], train: np.ndarray, seed: int) -> Change[Task]:
-        eraser = fit_eraser(self.concept, data.table, train, self.labels[train])
+        rows = train[self.labels[train] != UNLABELLED]
+        if len(np.unique(self.labels[rows])) < 2:
+            raise InputError(
+                f"can't erase {self.concept}: a training part has fewer than two of its values"
+            )
+        eraser = LeaceEraser.fit(data.table[rows], self.labels[rows])
         matrix = np.eye(len(eraser.mean)) - eraser.read @ eraser.write
         projection = eraser.mean.astype(np.float32), matrix.astype(np.float32)
         return lambda own: replace(own, table=eraser.erase_table(own.table), projection=projection)
-
-
-def fit_eraser(
-    concept: str, table: np.ndarray, rows: np.ndarray, labels: np.ndarray
-) -> LeaceEraser:
-    """Fitted on those of the table's `rows` whose `labels`, (rows,), aren't `UNLABELLED`."""
-    known = labels != UNLABELLED
-    if len(np.unique(labels[known])) < 2:
-        raise InputError(f"can't erase {concept}: a training part has fewer than two of its values")
-    return LeaceEraser.fit(table[rows[known]], labels[known])

@@ -18,6 +18,7 @@ from tfblm.evaluation.spec import RELEASE, Spec
 from tfblm.evaluation.store import Store
 from tfblm.evaluation.vectors import Vectors, encode_together
 from tfblm.io.files import cache_folder
+from tfblm.io.progress import ProgressBar
 from tfblm.results.base import Fits
 
 Item = TypeVar("Item")
@@ -67,8 +68,11 @@ class Evaluator(AbstractContextManager["Evaluator"]):
             self.encode(sources)
         failed = {}
         job = partial(_complete, Store(self.store.root) if self.client else self.store)
-        with closing(self._map(job, missing)) as outcomes:
+        cost = sum(spec.cost for spec in missing)
+        bar = ProgressBar(desc="Fits", total=cost, unit=" GFLOP", disable=not cost)
+        with bar, closing(self._map(job, missing)) as outcomes:
             for spec, outcome in outcomes:
+                bar.update(spec.cost)
                 if isinstance(outcome, Exception):
                     failed[spec] = outcome
                 elif outcome:

@@ -85,12 +85,12 @@ def accuracy_interval(frame: "DataFrame") -> tuple[float, float]:
     return float(low), float(high)
 
 
-def difference(first: "DataFrame", second: "DataFrame") -> Difference:
+def difference(first: "DataFrame", second: "DataFrame", alpha: float = ALPHA) -> Difference:
     """The first accuracy less the second, with a paired interval."""
     if not all(np.array_equal(first[name], second[name]) for name in ("item", "fold")):
         raise ValueError("a paired difference needs the same items and folds on both sides")
     gains = first.assign(credit=first["credit"].to_numpy() - second["credit"].to_numpy())
-    low, high = lead_interval([Tally.of(gains)])
+    low, high = lead_interval([Tally.of(gains)], alpha)
     return Difference(accuracy(gains), (float(low), float(high)))
 
 

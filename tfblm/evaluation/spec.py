@@ -52,6 +52,7 @@ class Spec:
         weights: Where its model goes, if that is kept.
         label: What a progress bar or an error calls it.
         optional: It is a control or a trial. If it fails, the other fits still go on.
+        cost: Its work in GFLOP, for one progress bar over all such fits. 0 if it has its own bar.
     """
 
     system: str
@@ -67,6 +68,7 @@ class Spec:
     weights: Path | None = None
     label: str = ""
     optional: bool = False
+    cost: int = 0
 
     def __post_init__(self) -> None:
         for fold in self.folds:
