@@ -61,6 +61,7 @@ def bad(found, name):
 
 ENGLISH = """
 the the DET Def
+a a DET Ind
 this this DET Sing
 these this DET Plur
 old old ADJ
@@ -129,6 +130,7 @@ def test_a_pair_says_where_its_cue_and_target_are():
         ("team/2/nsubj barks/0/root\nteam/2/nsubj bark/0/root", "collective"),
         ("sheep/2/nsubj barks/0/root\nsheep#2/0/root", "cue's form"),
         ("dog/2/nsubj puts/0/root\nput/0/root\nput#2/0/root", "right value too"),
+        ("a/2/det team/5/nsubj of/4/case dogs/2/nmod barks/0/root", "another word"),
         ("dog/3/nsubj is/3/cop cats/0/root", "another word"),
         ("dog/2/nsubj barkes/0/root", "not standard"),
         ("DOG/2/nsubj BARKS/0/root", "capitals"),
@@ -306,6 +308,34 @@ def test_a_noun_is_taken_to_be_ambiguous_where_nouns_like_it_are():
     ]
 
 
+def test_an_adjective_must_not_pass_for_a_definite_one_or_an_adverb():
+    lexicon = """
+    en en DET Com Sing
+    mina min DET Plur Poss=Yes
+    stor stor ADJ Com Sing Ind
+    stort stor ADJ Neut Sing Ind
+    stort#2 stort ADV
+    stora stor ADJ Plur
+    stora#2 stor ADJ Sing Def
+    röd röd ADJ
+    bil bil NOUN Com Sing
+    bilar bil NOUN Com Plur
+    hus hus NOUN Neut
+    """
+    text = """
+    en/3/det stor/3/amod bil/0/root
+    stor/2/amod bil/0/root
+    stor/3/amod röd/3/amod bil/0/root
+    stora/2/amod bilar/0/root
+    mina/3/det stora/3/amod bilar/0/root
+    stort/2/amod hus/0/root
+    stort#2/0/root stora#2/1/dep
+    """
+    found = find_agreements(treebank(lexicon, text))
+    assert bad(found, "adjective-noun:Number") == ["en stora bil", "stor bilar"]
+    assert bad(found, "adjective-noun:Gender") == ["en stort bil", "stort bil", "stor hus"]
+
+
 TURKISH = """
 ben ben PRON Sing 1 Nom
 çocuk çocuk NOUN Sing 3 Nom
@@ -334,7 +364,7 @@ def test_optional_agreement_and_dropped_subjects_make_no_false_errors():
     indim/0/root
     """
     found = find_agreements(treebank(TURKISH, text))
-    assert bad(found, "subject-verb:Number") == ["çocuk indiler", "Ali , indiler"]
+    assert bad(found, "subject-verb:Number") == ["çocuk indiler"]
     assert bad(found, "subject-verb:Person") == ["çocuk indim", "İndi ben"]
 
 
@@ -417,7 +447,7 @@ def test_a_damaged_row_is_refused_with_its_line(column, cell, message):
             "en",
             {"subject-verb:Number": 800, "subject-verb:Person": 200, "determiner-noun:Number": 300},
         ),
-        ("tr", {"subject-verb:Number": 250, "subject-verb:Person": 200}),
+        ("tr", {"subject-verb:Number": 200, "subject-verb:Person": 200}),
         (
             "fr",
             {

@@ -77,6 +77,11 @@ class Paradigms:
             if count >= _STRAY * totals[entry.form, entry.category]:
                 self._analyses[entry.form, entry.category].append(entry.analysis)
                 self._paradigms[_paradigm(entry)][entry] = count
+        adverbs = {entry.form for entry in counts if entry.category == "ADV"}
+        adjectives = [entry for entry in counts if entry.category == "ADJ"]
+        types = Counter(entry.analysis for entry in adjectives)
+        doubles = Counter(entry.analysis for entry in adjectives if entry.form in adverbs)
+        self._adverbial = adverbs, {a for a, n in doubles.items() if n >= max(3, types[a] / 10)}
         self._standard = entry_of.standard
         self._syncretisms = _syncretisms(self._paradigms.values())
         self.cells = cache(self._cells)
@@ -94,7 +99,8 @@ class Paradigms:
         for other in paradigm:
             cell = other.analysis.cell
             fits = clash(slot, cell, [feature]) and not clash(slot, cell, others)
-            if fits and other in self._standard and other.form.startswith(stem):
+            keeps_case = "Case" in cell or "Case" not in entry.analysis.cell
+            if fits and keeps_case and other in self._standard and other.form.startswith(stem):
                 found[dict(other.analysis.agreement)[feature].partition(",")[0]].append(other)
 
         def distance(most: int, other: Entry) -> tuple[bool, int, int, int]:
@@ -106,6 +112,11 @@ class Paradigms:
             value: sorted(entries, key=partial(distance, max(paradigm[e] for e in entries)))
             for value, entries in found.items()
         }
+
+    def is_adverbial(self, entry: Entry) -> bool:
+        """Whether an adjective's form is an adverb too, or many forms of its cell are."""
+        forms, analyses = self._adverbial
+        return entry.form in forms or entry.analysis in analyses
 
     def interchangeable(self, feature: str) -> set[tuple[str, str]]:
         """Pairs of values that many nouns have both of, as masculine and feminine in Bokmål."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from tfblm.minimal_pairs.dependencies import (
+    ADJECTIVE_NOUN,
     NOUNS,
     SUBJECT_VERB,
     THIRD_PERSON,
@@ -73,8 +74,10 @@ class Violations:
             bad = next((s for s in spellings if self._sounds_right(dependency, s)), None)
             if not bad:
                 reason = "the new form or its neighbour would be elided or contracted"
-            elif _loses_definiteness(dependency, bad):
-                reason = "the new form may be wrong in definiteness too"
+            elif self._turns_on_definiteness(dependency, feature, bad):
+                reason = "whether the new form is wrong depends on definiteness too"
+            elif self._could_be_adverb(dependency, bad):
+                reason = "the new form could be read as an adverb"
             elif (feature, right, wrong) in self._interchangeable:
                 reason = "many nouns take both values"
             elif self._is_ambiguous(dependency, bad):
@@ -119,8 +122,10 @@ class Violations:
         if takes_it and not tree.dependents(predicate, "obj", "ccomp"):
             return True
         last = max(word.position for word in (cue, *tree.dependents(cue, "flat")))
-        set_off = all(word.upos == "PUNCT" for word in tree.words[last + 1 : last + 2])
-        return feature.startswith("Person") and set_off and not tree.dependents(cue, "det")
+        # A comma can set a bare noun off from the clause, and a following noun can take it in.
+        loose = all(word.upos in ("PUNCT", *NOUNS) for word in tree.words[last + 1 : last + 2])
+        at_risk = feature.startswith("Person") or cue.position < dependency.target.position
+        return at_risk and loose and not tree.dependents(cue, "det")
 
     def _wrong_forms(self, entry: Entry, key: _Slot, feature: str) -> dict[str, list[Entry]] | str:
         slot = dict(key)
@@ -157,6 +162,26 @@ class Violations:
         elided = previous.form.endswith("'") and bad.form[0] != entries[at].form[0]
         return not elided and not self._paradigms.avoids(previous, bad.form[:2])
 
+    def _turns_on_definiteness(self, dependency: Dependency, feature: str, bad: Entry) -> bool:
+        """A Scandinavian adjective has one form for the plural and for the definite singular."""
+        tree, target = dependency.tree, dependency.target
+        if dependency.relation != ADJECTIVE_NOUN or feature == "Definite":
+            return False
+        own, cells = tree.cell(target), self._paradigms.cells(bad)
+        before = [
+            w for w in tree.dependents(dependency.cue, "det", "nmod") if w.end <= target.start
+        ]
+        if "Definite" not in own:
+            return bool(before) and "Definite" in bad.analysis.cell
+        settled = any(word.upos == "DET" and "Poss" not in word.features for word in before)
+        return not settled and not all(clash(own, cell, _SHARED) for cell in cells)
+
+    def _could_be_adverb(self, dependency: Dependency, bad: Entry) -> bool:
+        following = dependency.tree.words[dependency.target.position + 1 :][:1]
+        modifiable = any(word.upos in ("ADJ", "VERB", "NUM", "ADP") for word in following)
+        is_adjective = dependency.relation == ADJECTIVE_NOUN
+        return is_adjective and modifiable and self._paradigms.is_adverbial(bad)
+
     def _is_ambiguous(self, dependency: Dependency, bad: Entry) -> bool:
         """Whether the cue's phrase has another reading, with which the new form agrees."""
         tree, cue = dependency.tree, dependency.cue
@@ -172,14 +197,19 @@ class Violations:
 
     def _has_rival(self, dependency: Dependency, bad: Entry) -> bool:
         """Whether another word could be read as the cue, and agrees with the new form."""
-        tree = dependency.tree
+        tree, cue = dependency.tree, dependency.cue
         if dependency.relation != SUBJECT_VERB:
-            rivals = [*_between(dependency), *_enclosing(dependency)]
+            first, last = sorted((cue.position, dependency.target.position))
+            possessors = [w for w in tree.dependents(cue, "nmod") if first < w.position < last]
+            rivals = [*_between(dependency), *possessors, *_enclosing(dependency)]
         else:
-            predicate = tree.words[dependency.cue.head]
+            predicate = tree.words[cue.head]
             rivals = [predicate] if predicate.upos in (*NOUNS, "PRON") else []
+            # "A group of men" may count as the men.
+            if any(w.features.get("Definite") == "Ind" for w in tree.dependents(cue, "det")):
+                rivals += [w for w in tree.dependents(cue, "nmod") if w.position > cue.position]
             if self._syntax.objects_come_first:
-                own, objects = tree.cell(dependency.cue), tree.dependents(predicate, "obj")
+                own, objects = tree.cell(cue), tree.dependents(predicate, "obj")
                 rivals += [word for word in objects if not clash(own, tree.cell(word), ["Case"])]
         return any(self._could_agree(bad, {**THIRD_PERSON, **tree.cell(word)}) for word in rivals)
 
@@ -202,14 +232,6 @@ def _enclosing(dependency: Dependency) -> Iterator[Occurrence]:
         if word.upos not in NOUNS:
             return
         yield word
-
-
-def _loses_definiteness(dependency: Dependency, bad: Entry) -> bool:
-    """A plural adjective may not show what a determiner or a possessor asks of a singular one."""
-    tree, target = dependency.tree, dependency.target
-    if "Definite" in tree.cell(target) or "Definite" not in bad.analysis.cell:
-        return False
-    return any(w.position < target.position for w in tree.dependents(dependency.cue, "det", "nmod"))
 
 
 def _capitalised(form: str, plain: str, target: Occurrence) -> str:
