@@ -137,10 +137,14 @@ def model(request, tmp_path_factory):
 
 
 def test_the_top_layer_can_be_computed_at_chosen_tokens_only(model):
+    from tfblm.backend import tensorflow as tf
+
     checkpoint, _, states = model
     network, chosen = Network(checkpoint, 2), np.array([0, 4, 10, 15], "int32")
     np.testing.assert_allclose(network(IDS, LENGTHS), states, atol=1e-5)
-    top = network(IDS, LENGTHS, chosen=chosen)[-1]
+    specs = [tf.TensorSpec([None], tf.int32)] * 3
+    traced = tf.function(lambda *a: network(*a[:2], chosen=a[2])[-1], specs, autograph=False)
+    top = traced(IDS, LENGTHS, chosen)
     np.testing.assert_allclose(top, states[-1, chosen], atol=1e-5)
     top = network(IDS, LENGTHS, first_only=True)[-1]
     np.testing.assert_allclose(top, states[-1, [0, 11, 12]], atol=1e-5)

@@ -87,6 +87,7 @@ class Architecture:
     activation: str
     epsilon: float
     max_tokens: int
+    vocabulary: int | None
     first_position: int
     causal: bool
     key_heads: int
@@ -197,6 +198,7 @@ class Config:
             activation=values["hidden_act"],
             epsilon=1e-12 if family == "distilbert" else values["layer_norm_eps"],
             max_tokens=values["max_position_embeddings"] - first_position,
+            vocabulary=values.get("vocab_size"),
             first_position=first_position,
             causal=family in CAUSAL_FAMILIES,
             key_heads=(like_llama and values.get("num_key_value_heads")) or heads,

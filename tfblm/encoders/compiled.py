@@ -1,4 +1,4 @@
-"""The network a layer at a time, so that a caller can start anywhere and reuse what is unchanged."""
+"""The network a layer at a time, so that a caller can start anywhere and reuse earlier work."""
 
 import threading
 from collections.abc import Callable, Hashable
@@ -72,10 +72,6 @@ class CompiledNetwork:
         total = np.logaddexp.reduce(np.array(sums, float))
         logits = np.einsum("nw,nw->n", np.asarray(hidden)[rows], words[ids] - centre, dtype=float)
         return (logits + bias[ids] - total[rows]).astype(np.float32)
-
-    def load_head(self) -> None:
-        """Read now what `log_probabilities` would read on its first call."""
-        _ = self._blocks
 
     @cached_property
     def _decoder(self) -> tuple[np.ndarray, np.ndarray]:

@@ -58,7 +58,7 @@ def sentence_layout(
     elif chosen is not None:
         ends = ops.cumsum(lengths)
         counts = ops.searchsorted(chosen, ends) - ops.searchsorted(chosen, ends - lengths)
-        queries, _, slots, _ = _rows(counts, ops)
+        queries, _, slots, _ = _rows(ops.array(counts, "int32"), ops)
     layout = Layout(positions, chosen, queries, slots, keys, real[:, None])
     return _causal(layout, ops) if causal else layout
 

@@ -1,4 +1,4 @@
-"""The transformer in Keras: one block, configured for each family, and the head that predicts words.
+"""The transformer in Keras: one block, configured for each family, and its heads.
 
 Layers take a batch's tokens end to end, (tokens, features), and a `Layout` for attention.
 """

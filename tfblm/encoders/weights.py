@@ -145,7 +145,7 @@ class Weights:
         if bias is None:
             bias = np.zeros(kernel.shape[1], np.float32)
         sharing = [other for other, name in self._names.items() if name == self._names[part]]
-        # GPT-NeoX stores a head's query, key and value together. The others store all queries first.
+        # GPT-NeoX stores a head's query, key and value together, and the others all queries first.
         runs = self.architecture.heads if self.architecture.family == "gpt_neox" else 1
 
         def own(array: np.ndarray) -> np.ndarray:
