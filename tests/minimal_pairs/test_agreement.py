@@ -152,6 +152,16 @@ def test_an_archaic_form_is_never_the_replacement():
     assert bad(found, "subject-verb:Person") == ["The cat am old", "I is"]
 
 
+def test_a_rare_spelling_or_another_case_is_never_the_replacement():
+    lexicon = ENGLISH + "ai be AUX Sing 3 Pres Fin\nthese#2 this DET Plur Gen"
+    text = (
+        BARKING + "is/0/root\n" * 10 + "ai/0/root\nthis/2/det dog/0/root\nthese#2/2/det dogs/0/root"
+    )
+    found = find_agreements(treebank(lexicon, text))
+    assert bad(found, "subject-verb:Number") == WRONG
+    assert "no form of the target" in found.absent["determiner-noun:Number"]
+
+
 def test_a_verb_that_is_left_unmarked_has_the_number_of_its_subjects():
     lexicon = ENGLISH.replace("VERB Plur", "VERB").replace("AUX Plur", "AUX")
     found = find_agreements(treebank(lexicon, BARKING + "cats/2/nsubj bark/0/root"))

@@ -3,7 +3,7 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from itertools import chain, pairwise, permutations
 from typing import NamedTuple
 
@@ -92,26 +92,28 @@ class Paradigms:
         """By value, the forms that differ from `slot` in that feature alone; the closest first."""
 
         paradigm = self._paradigms.get(_paradigm(entry), {})
-        # Some treebanks give "my", "your" and "their" one lemma.
-        stem = entry.form[0] if ("Poss", "Yes") in entry.analysis.rest else ""
+        # One lemma may cover "my" and "their", or a verb with and without its particle.
+        lumped = ("Poss", "Yes") in entry.analysis.rest or "_" in entry.lemma
+        stem = entry.form[0] if lumped else ""
         others = [name for name in slot if name != feature]
         found = defaultdict[str, list[Entry]](list)
         for other in paradigm:
             cell = other.analysis.cell
             fits = clash(slot, cell, [feature]) and not clash(slot, cell, others)
-            keeps_case = "Case" in cell or "Case" not in entry.analysis.cell
+            keeps_case = ("Case" in cell) == ("Case" in entry.analysis.cell)
             if fits and keeps_case and other in self._standard and other.form.startswith(stem):
                 found[dict(other.analysis.agreement)[feature].partition(",")[0]].append(other)
 
-        def distance(most: int, other: Entry) -> tuple[bool, int, int, int]:
+        def distance(other: Entry) -> tuple[int, int, int]:
             marked = len(slot.keys() & other.analysis.cell.keys())
             shared = sum(other.form.startswith(entry.form[:n]) for n in (1, 2))
-            return paradigm[other] < most / 10, -marked, -shared, -paradigm[other]
+            return -marked, -shared, -paradigm[other]
 
-        return {
-            value: sorted(entries, key=partial(distance, max(paradigm[e] for e in entries)))
-            for value, entries in found.items()
-        }
+        def usual(entries: list[Entry]) -> list[Entry]:
+            most = max(paradigm[other] for other in entries)
+            return [other for other in entries if paradigm[other] >= most / 10]
+
+        return {value: sorted(usual(entries), key=distance) for value, entries in found.items()}
 
     def is_adverbial(self, entry: Entry) -> bool:
         """Whether an adjective's form is an adverb too, or many forms of its cell are."""
