@@ -1,12 +1,14 @@
 import random
 import subprocess
 import sys
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 from tokenizers import Tokenizer, models, pre_tokenizers
 
-from tests.samples import NOUNS, write_bert
+from tests.samples import NOUNS, write_bert, write_model
 from tfblm.encoders.protocol import SUBWORDS, TextError, Word
 from tfblm.encoders.registry import load_encoder
 from tfblm.encoders.store import embed_words
@@ -52,6 +54,19 @@ def test_a_long_sentence_is_read_in_a_window_around_each_word(short):
     assert np.isfinite(embed_words(short, words_of("the " + "x" * 40))).all()
 
 
+@pytest.mark.parametrize("family", ["gpt2", "llama"])
+def test_a_causal_model_runs_nothing_after_the_last_word(family):
+    encoder = load_encoder(write_model(Path("model"), family, depth=1, max_tokens=8))
+    words = words_of(" ".join(["a", *NOUNS[:19]]), "last")
+    [ids] = encoder.checkpoint.tokenizer.ids([words[0].text])
+    assert len(ids) == 20
+    with mock.patch.object(encoder, "states", wraps=encoder.states) as states:
+        vectors = embed_words(encoder, [words[1], words[3], words[14]])
+    assert sorted(map(len, states.call_args.args[0])) == [4, 7]
+    expected = [*states_of(encoder, ids[:8])[[1, 3]], states_of(encoder, ids[8:16])[6]]
+    np.testing.assert_allclose(vectors, expected, atol=1e-5)
+
+
 def test_a_window_fits_and_holds_its_word():
     rng = random.Random(0)
     for _ in range(2000):
@@ -88,8 +103,9 @@ def test_unreadable_words_get_their_reasons(short):
 
 
 def test_finding_unreadable_words_loads_no_framework(short):
-    short.untrained(0).unreadable(words_of("the"))
     code = f"""import sys
+from pathlib import Path
+from unittest import mock
 from tfblm.encoders.registry import Word, load_encoder
 print(load_encoder({short.name!r}).unreadable([Word(("ש",), 0, "ש", 0, 1)]))
 print({{"tensorflow", "torch", "transformers"}} & set(sys.modules))"""

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import tfblm
+from tests.encoders.test_subwords import words_of
 from tfblm.encoders.protocol import View
 from tfblm.encoders.registry import load_encoder
-from tfblm.encoders.store import embed_sentences
+from tfblm.encoders.store import embed_sentences, embed_words
 from tfblm.errors import InputError
 
 torch = pytest.importorskip("torch")
@@ -52,6 +53,11 @@ def check(folder, model, position, sentences=SENTENCES, tolerance=1e-5):
             states = model(input_ids=ids, output_hidden_states=True).hidden_states
         expected = np.stack([v for s in states for v in (s[0, position], s[0].mean(0))])
         np.testing.assert_allclose(found, expected, atol=tolerance * np.abs(expected).max())
+    # In the last sentence, each word is one token.
+    words = embed_words(encoder, words_of(sentences[-1], "first")[:2])
+    first = tokenizer(sentence, return_special_tokens_mask=True)["special_tokens_mask"].index(0)
+    expected = torch.stack(states, 2)[0, first : first + len(words)].numpy()
+    np.testing.assert_allclose(words, expected, atol=tolerance * np.abs(expected).max())
     assert len(np.unique(ours[:, -2].round(5), axis=0)) == len(sentences)
 
 
@@ -105,6 +111,15 @@ def test_precision_and_length(gpt):
     assert 0 < np.abs(exact - rough).max() < 0.05
     with pytest.raises(InputError, match=r"line 2: .* has 7 tokens, and the model takes 6"):
         embed(gpt, "a\n" + "b " * 7)
+
+
+def test_an_untrained_twin_differs_and_repeats(gpt):
+    encoder, state = load_encoder(gpt), torch.get_rng_state()
+    twins = [encoder, *(encoder.untrained(seed) for seed in (1, 1, 2))]
+    own, first, again, other = (next(e.encode(["a b"], [View(2, "cls")]))[1] for e in twins)
+    np.testing.assert_array_equal(first, again)
+    assert np.abs(first - own).max() > 0.1 and np.abs(first - other).max() > 0.1
+    assert len({twin.identity for twin in twins}) == 3 and torch.equal(state, torch.get_rng_state())
 
 
 def configure(folder, **changes):

@@ -1,18 +1,22 @@
+import hashlib
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
-from tests.samples import write_bert
+from tests.samples import write_bert, write_model
 from tfblm.encoders import transformer
 from tfblm.encoders.protocol import View
 from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.encoders.store import embed_sentences, fill_sentences
 from tfblm.errors import InputError
+from tfblm.io.files import sha256
 
 SENTENCES = [
     "L'ordinateur avec le programme est en panne .",
@@ -131,6 +135,19 @@ def test_an_untrained_twin_differs_and_repeats(small_bert):
     vectors = encode(first, SENTENCES, views)
     np.testing.assert_array_equal(vectors, encode(again, SENTENCES, views))
     assert error(vectors, encode(encoder, SENTENCES, views)) > 0.5
+
+
+@pytest.mark.parametrize("family", ["gpt2", "llama", "gpt_neox", "modernbert"])
+def test_the_other_families_keep_their_identity_and_their_norms_start_at_one(family):
+    encoder = load_encoder(folder := write_model(Path("model"), family))
+    assert isinstance(encoder, transformer.Transformer)
+    files = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+    hashes = "".join(sha256(folder / name) for name in sorted(files))
+    assert encoder.identity == f"torch@{hashlib.sha256(hashes.encode()).hexdigest()} float32"
+    twin = encoder.untrained(0).checkpoint
+    for name in load_file(folder / "model.safetensors"):
+        is_scale = re.search(r"(norm|ln_.)\.weight", name)
+        assert (twin.tensor(name) == 1).all() if is_scale else abs(twin.tensor(name)).max() < 0.2
 
 
 def test_an_untrained_twin_asks_the_hub_for_the_real_commit(small_bert, monkeypatch):
