@@ -112,6 +112,7 @@ def test_what_stands_inside_a_word_does_not_split_it(text, words):
         ),
         (":{| border=1\n|a\n{| x=1\n|b\n|}\n|}", "a b"),
         ('{{x}}\n|- class=x\n| width="4" valign=top | a || colspan=2|b\n|}', "a b"),
+        ("l'''eau'' et\nl''''air'''\n'''hus'''et ''a''", "l eau et l air huset a"),
         ("== a ==\n* b\n; c : d\n'''e'''n", "a b c d en"),
         ("a [https://x.org/x b c] [//x.org] https://x.org/x.html d&nbsp;&aring;", "a b c d å"),
         (

@@ -176,6 +176,7 @@ def test_a_noun_has_the_class_of_its_singular():
 def test_what_is_not_to_release_is_no_part_of_a_treebank(name):
     shutil.copytree(CASES / name, "downloads/UD_Toy-r2.16")
     Path("downloads/UD_Toy-r2.16/not-to-release/notes.tsv").write_text("a\tb\tc\n")
+    Path("downloads/UD_Toy-r2.16/sources.tsv").write_text("sent_id\tauthor\n1\tunknown\n")
     for folder in (CASES / name, "downloads"):
         nouns = read_nouns(folder)
         assert (len(nouns), nouns.dropped, len(nouns.files)) == (24, {}, 1)

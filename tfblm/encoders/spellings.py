@@ -37,8 +37,8 @@ def without(marks: Iterable[tuple[str, str]], word: str) -> str:
 
 
 def bare(word: str) -> str:
-    """A normalised word in lower case and without optional marks."""
-    return without(OPTIONAL_MARKS, word.lower())
+    """A normalised word in lower case and without optional marks, unless it is nothing else."""
+    return without(OPTIONAL_MARKS, word.lower()) or word
 
 
 KEYS: tuple[Callable[[str], str], ...] = (str, str.lower, bare)

@@ -198,7 +198,22 @@ def _capitals(spelled: Counter[str]) -> tuple[bool, dict[str, str]]:
 
 
 def noun_files(path: Path) -> list[Path]:
-    return treebank.treebank_files(path, (*treebank.FORMATS, *tables.FORMATS))
+    """Beside a UD treebank's files may lie tables of sources or speakers, which are passed over."""
+    found = treebank.treebank_files(path, (*treebank.FORMATS, *tables.FORMATS))
+    treebanks = {file.parent for file in found if "-ud-" in file.name and _is_treebank(file)}
+    return [f for f in found if _is_treebank(f) or f.parent not in treebanks or _lists_nouns(f)]
+
+
+def _is_treebank(file: Path) -> bool:
+    return format_of(file) in treebank.FORMATS
+
+
+def _lists_nouns(table: Path) -> bool:
+    try:
+        _table_entries(table)
+    except tables.NoHeader:
+        return False
+    return True
 
 
 def lemma_key(word: str) -> str:
@@ -219,7 +234,7 @@ def _genders_in(value: str) -> list[str]:
 
 
 def _entries(source: Readable) -> Iterator[_Entry]:
-    if isinstance(source, Path) and format_of(source) in treebank.FORMATS:
+    if isinstance(source, Path) and _is_treebank(source):
         for sentence in treebank.read_sentences(source):
             nouns = (word for word in sentence.words if word.upos == "NOUN")
             yield from ((noun.lemma, noun.features.get("Gender", ""), noun) for noun in nouns)

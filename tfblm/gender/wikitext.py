@@ -74,7 +74,7 @@ def prose(markup: str, file: str = "File", category: str = "Category") -> str:
     markup = _OPAQUE.sub(_settled, markup)
     markup = _FLAT_TEMPLATE.sub(" ", _FLAT_TEMPLATE.sub(" ", markup))
     markup = _TAG.sub(lambda tag: "" if _WITHIN_WORDS.fullmatch(tag[1] or "") else " ", markup)
-    markup = _EMPHASIS.sub("", _PLAIN_LINK.sub(r"\1", markup))
+    markup = "\n".join(map(_unemphasised, _PLAIN_LINK.sub(r"\1", markup).split("\n")))
     plain = text(mwparserfromhell.parse(markup, skip_style_tags=True))
     return _UNSEEN.sub(" ", _CELL_STYLE.sub(r"\1", _TABLE_LINE.sub("", plain)))
 
@@ -87,6 +87,15 @@ def _settled(found: re.Match[str]) -> str:
         lines = _OPAQUE.sub(_settled, content).splitlines()
         return "".join(f"[[File:x|{line.partition('|')[2]} ]]" for line in lines)
     return " " if name else ""
+
+
+def _unemphasised(line: str) -> str:
+    """Two apostrophes are italics and three bold. One left over is text, as in l'''eau''."""
+    if not (runs := list(map(len, _EMPHASIS.findall(line)))):
+        return line
+    if sum(n == 2 or n > 4 for n in runs) % 2 and sum(n > 2 for n in runs) % 2:
+        line = re.sub(r"(?<=\w)'''(?=\w)", "’", line, count=1)
+    return _EMPHASIS.sub(lambda run: "’" * (len(run[0]) == 4), line)
 
 
 def _caption(label: str) -> str:
