@@ -92,6 +92,7 @@ sys.modules["tensorflow"] = None
 import numpy as np
 from tfblm.probes.design import Design
 from tfblm.probes.registry import PROBES
+from tfblm.training.indexed import Indexed
 from tfblm.training.trainer import Schedule, Trainer
 
 rng = np.random.default_rng(0)
@@ -110,6 +111,16 @@ for name in ("cnn-1d", "dual-vae"):
     after = trainer.predict(data)["loss"].mean()
     assert after < 0.9 * before, (name, before, after)
     assert np.allclose([fit.validation_loss for fit in fits], after, atol=1e-5), name
+
+# Keras's own loop ends in the same epoch, with the same weights. The wrong answers stop it early.
+trainer.schedule, ends = Schedule(20, learning_rate=0.005, patience=2), []
+for _ in range(2):
+    fit = trainer.fit(data, data | {"truth": np.eye(4)[(right + 1) % 4]}, seed=1)
+    ends.append([len(fit.seconds), fit.best_epoch, fit.validation_loss, *probe.get_weights()])
+    type(trainer._model).fit_examples = Indexed.fit_examples
+assert ends[0][0] < 20
+for ours, theirs in zip(*ends, strict=True):
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
 """
 
 

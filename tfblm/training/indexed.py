@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tfblm.backend import keras
-from tfblm.training.examples import Examples
+from tfblm.training.examples import Examples, padded
 
 ops = keras.ops
 
@@ -57,6 +57,29 @@ class Indexed(keras.Model):
     def feed(examples: Examples, size: int, seed: int | None = None) -> Any:
         """What `fit` takes: the arrays themselves, which it batches and shuffles."""
         return examples
+
+    def fit_examples(
+        self,
+        train: Examples,
+        validation: Examples,
+        batch_size: int,
+        epochs: int,
+        seed: int,
+        callbacks: list[keras.callbacks.Callback],
+    ) -> None:
+        """Keras's `fit`, on equal batches of at most `batch_size`."""
+        train, size = padded(train, batch_size)
+        validation, validation_size = padded(validation, batch_size)
+        self.fit(
+            self.feed(train, size, seed),
+            validation_data=(self.feed(validation, validation_size),),
+            batch_size=size,
+            validation_batch_size=validation_size,
+            shuffle=self.fit_shuffles,
+            epochs=epochs,
+            callbacks=callbacks,
+            verbose=0,
+        )
 
     def call(self, batch: dict[str, Any], training: bool = False) -> dict[str, Any]:
         inputs = {name: batch[name] for name in self.probe.input}

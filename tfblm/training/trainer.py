@@ -63,6 +63,8 @@ class Trainer:
         kind = Indexed
         if keras.backend.backend() == "tensorflow":
             from tfblm.training.blocks import Looped as kind
+        elif keras.backend.backend() == "jax":
+            from tfblm.training.streamed import Streamed as kind
         self._model = kind(probe, table)
         optimizer = keras.optimizers.Adam(schedule.learning_rate, epsilon=1e-8)
         optimizer.build(self._model.trainable_weights)
@@ -88,24 +90,15 @@ class Trainer:
         self.restart(seed)
         for name, weights in (preset or {}).items():
             self.probe.get_layer(name).set_weights(weights)
-        train, size = padded(train, self.schedule.batch_size)
-        validation, validation_size = padded(validation, self.schedule.batch_size)
         model, best = self._model, KeepBest(self.schedule.patience, label)
         if table is not None:
             model.table.assign(model.on_device(table))
         try:
             with progress(label, self.schedule.epochs, "epochs") as advance:
                 clock = Clock(advance)
-                model.fit(
-                    model.feed(train, size, seed),
-                    validation_data=(model.feed(validation, validation_size),),
-                    batch_size=size,
-                    validation_batch_size=validation_size,
-                    shuffle=model.fit_shuffles,
-                    epochs=self.schedule.epochs,
-                    callbacks=[best, *([Scalars(logs)] if logs else []), clock],
-                    verbose=0,
-                )
+                callbacks = [best, *([Scalars(logs)] if logs else []), clock]
+                size, epochs = self.schedule.batch_size, self.schedule.epochs
+                model.fit_examples(train, validation, size, epochs, seed, callbacks)
         finally:
             if table is not None:
                 model.table.assign(model.on_device(new_table(*table.shape)))
