@@ -281,6 +281,21 @@ def test_with_three_values_each_is_the_wrong_one_somewhere_and_other_features_st
     assert bad(found, "adjective-noun:Case")[:2] == ["novaja knigu", "novuju kniga 0"]
 
 
+@pytest.mark.parametrize(
+    ("feature", "one", "other"), [("NounClass", "Bantu1", "Bantu7"), ("Animacy", "Anim", "Inan")]
+)
+def test_noun_class_and_animacy_agree_as_gender_does(feature, one, other):
+    lexicon = f"""
+    mtoto toto NOUN {feature}={one}
+    kitabu tabu NOUN {feature}={other}
+    mdogo dogo ADJ {feature}={one}
+    kidogo dogo ADJ {feature}={other}
+    """
+    text = "mtoto/0/root mdogo/1/amod\nkitabu/0/root kidogo/1/amod"
+    found = find_agreements(treebank(lexicon, text))
+    assert bad(found, f"adjective-noun:{feature}") == ["mtoto kidogo", "kitabu mdogo"]
+
+
 def test_articles_with_no_gender_get_that_of_their_nouns_but_adjectives_do_not():
     lexicon = """
     de de DET Def

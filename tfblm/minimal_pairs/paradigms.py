@@ -90,7 +90,6 @@ class Paradigms:
 
     def forms(self, entry: Entry, slot: Cell, feature: str) -> dict[str, list[Entry]]:
         """By value, the forms that differ from `slot` in that feature alone; the closest first."""
-
         paradigm = self._paradigms.get(_paradigm(entry), {})
         # One lemma may cover "my" and "their", or a verb with and without its particle.
         lumped = ("Poss", "Yes") in entry.analysis.rest or "_" in entry.lemma
