@@ -29,9 +29,10 @@ DATA = random.Random(0).randbytes(500_000)
 def offer(server):
     """Serve files as the source "thing", and return a function that fetches it."""
 
-    def publish(files, checksum=None):
+    def publish(files, checksum=None, only=None):
         server.files = {f"/{name}": body for name, body in files.items()}
         extra = f', sha256 = "{checksum}"' if checksum else ""
+        extra += f', only = "{only}"' if only else ""
         listed = ", ".join(f'{{url = "{server.url}/{name}"{extra}}}' for name in files)
         Path("sources.toml").write_text(
             f'[thing]\nlicence = "CC0"\ncredit = "its makers"\nfiles = [{listed}]'
@@ -212,6 +213,16 @@ def test_links_and_oversized_archives_are_refused(offer, tmp_path, monkeypatch):
         offer({"a.zip": zipped({"a": bytes(600), "b": bytes(600)})})()
 
 
+@pytest.mark.parametrize(("name", "pack"), [("a.zip", zipped), ("a.tar.gz", tarred)])
+def test_one_folder_of_an_archive_can_be_kept_alone(offer, name, pack):
+    files = ("suites/json/a.json", "suites/json/b.json", "results/json/a.json", "README.md")
+    archive = {name: pack({f"repo-1/{file}": b"{}" for file in files} | {"repo-1/link": "/"})}
+    with pytest.raises(DownloadError, match="no files in data"):
+        offer(archive, only="data")()
+    path = offer(archive, only="suites/json")().path
+    assert path.name == "json" and sorted(f.name for f in path.iterdir()) == ["a.json", "b.json"]
+
+
 def test_a_folder_that_is_not_as_fetched_is_reported_and_left_alone(offer):
     get = offer({"a.vec": DATA})
     path = get().path
@@ -250,6 +261,7 @@ def test_the_built_in_catalogue_lists_the_papers_inputs(cli):
         "muse-dictionary-en-sv": "dictionaries/en-sv.txt",
         "fasttext-nl": "cc.nl.300.bin.gz",
         "elmo-sv": "11/173.zip",
+        "clams-he": "clams/archive/HEAD.tar.gz",
         "wikipedia-sv": "svwiki/latest/svwiki-latest-pages-articles.xml.bz2",
     }
     for name, ending in endings.items():

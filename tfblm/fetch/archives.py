@@ -5,7 +5,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
@@ -19,14 +19,18 @@ MAX_UNPACKED = 16 * 2**30
 Member = tuple[str, int, IO[bytes]]
 
 
-def unpack(archive: Path, folder: Path) -> None:
-    """Make `folder`, which must not exist, from a zip or tar file."""
+def unpack(archive: Path, folder: Path, only: str = "") -> None:
+    """Make `folder`, which must not exist, from a zip or tar file, or `only` one of its folders."""
+
+    def is_wanted(name: str) -> bool:
+        return not only or PureWindowsPath(name).parent.match(only)
+
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         draft = Path(scratch, "files")
         total = 0
         try:
             read = _zip_members if zipfile.is_zipfile(archive) else _tar_members
-            for name, size, stream in read(archive):
+            for name, size, stream in read(archive, is_wanted):
                 # Windows's rules are the stricter: both slashes, and drives.
                 place = PureWindowsPath(name)
                 if place.anchor or ".." in place.parts:
@@ -40,7 +44,7 @@ def unpack(archive: Path, folder: Path) -> None:
         except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
             raise InputError(f"not a whole zip or tar archive: {error}", archive) from None
         if not draft.is_dir():
-            raise InputError("the archive holds no files", archive)
+            raise InputError(f"the archive holds no files{f' in {only}' * bool(only)}", archive)
         draft.rename(folder)
 
 
@@ -50,18 +54,18 @@ def read_to_end(stream: IO[bytes]) -> None:
         pass
 
 
-def _zip_members(archive: Path) -> Iterator[Member]:
+def _zip_members(archive: Path, is_wanted: Callable[[str], bool]) -> Iterator[Member]:
     with zipfile.ZipFile(archive) as bundle:
         for member in bundle.infolist():
-            if not member.is_dir():
+            if not member.is_dir() and is_wanted(member.filename):
                 with bundle.open(member) as stream:
                     yield member.filename, member.file_size, stream
 
 
-def _tar_members(archive: Path) -> Iterator[Member]:
+def _tar_members(archive: Path, is_wanted: Callable[[str], bool]) -> Iterator[Member]:
     with open_bytes(archive) as stream:
         with tarfile.open(fileobj=stream, mode="r|") as bundle:
-            for member in bundle:
+            for member in (one for one in bundle if is_wanted(one.name)):
                 if member.isfile() and (content := bundle.extractfile(member)):
                     yield member.name, member.size, content
                 elif not member.isdir():

@@ -14,11 +14,14 @@ _Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")]
 
 
 class RemoteFile(BaseModel):
+    """Of an archive, `only` the files in a folder whose path ends so are kept."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     url: Annotated[str, StringConstraints(pattern=r"^https?://[^/\s]+/\S+$")]
     name: _Name
     sha256: Annotated[str, StringConstraints(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+    only: str = ""
 
 
 class CatalogueEntry(BaseModel):

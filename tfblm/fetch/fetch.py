@@ -43,7 +43,7 @@ class Fetched(Result):
 def fetch_source(
     name: str, to: PathLike | None = None, catalogue: PathLike | None = None
 ) -> Fetched:
-    """Download a treebank, vectors, a model, a corpus or BLM data, and unpack any archive.
+    """Download a treebank, vectors, a model, a corpus, minimal pairs or BLM data, and unpack it.
 
     Args:
         name: One of the names that `tfblm fetch` lists. What is there already is not fetched again.
@@ -105,7 +105,7 @@ def _download(source: CatalogueEntry, folder: Path) -> None:
         if suffix:
             try:
                 if not result.exists():
-                    unpack(path, result)
+                    unpack(path, result, remote.only)
             except InputError as error:
                 path.unlink()
                 raise DownloadError(str(error).replace(str(path), remote.url)) from None
@@ -120,7 +120,8 @@ def _download(source: CatalogueEntry, folder: Path) -> None:
 
 
 def _origin(source: CatalogueEntry) -> dict[str, object]:
-    return {"format": FORMAT, "files": [remote.model_dump() for remote in source.files]}
+    files = [one.model_dump(exclude=None if one.only else {"only"}) for one in source.files]
+    return {"format": FORMAT, "files": files}
 
 
 @dataclass(frozen=True)
