@@ -1,0 +1,68 @@
+"""CLAMS's layout: True or False, and a sentence. A wrong one belongs to the right one above it."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from tfblm.blm.cells import TRUTH
+from tfblm.errors import InputError
+from tfblm.io.files import format_of, read_lines
+from tfblm.io.sources import MemoryTable, Readable, path_of
+from tfblm.io.spreadsheets import SPREADSHEETS, NumberedRow, read_sheets
+from tfblm.io.text import normalise
+from tfblm.minimal_pairs.pair import Pair
+
+_TITLE_LINES = 50
+_SEPARATOR = re.compile("[,;|]")
+_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
+
+
+def read_clams(source: Readable, name: str) -> Iterator[Pair]:
+    """Gives nothing if none of the first rows has a truth value."""
+    path = path_of(source)
+    cleaned = ((line, list(filter(None, map(normalise, row)))) for line, row in _rows(source))
+    rows = ((line, sorted(own, key=_is_text)) for line, own in cleaned if own)
+    first = next((row for row in islice(rows, _TITLE_LINES) if not _is_text(row[1][0])), None)
+    good, unmatched = "", None
+    for line, cells in chain([first], rows) if first else ():
+        if len(cells) != 2 or _is_text(cells[0]):
+            if not good:
+                return
+            raise InputError("expected True or False, a tab and one sentence", path, line)
+        if not TRUTH[cells[0].lower()]:
+            if not good:
+                raise InputError("a wrong sentence needs its right one above it", path, line)
+            unmatched = None
+            yield Pair(name, (good, cells[1]), path, line)
+        elif unmatched:
+            break
+        else:
+            good, unmatched = cells[1], line
+    if unmatched:
+        raise InputError("a right sentence needs a wrong one below it", path, unmatched)
+
+
+def _is_text(cell: str) -> bool:
+    return cell.lower() not in TRUTH
+
+
+def _rows(source: Readable) -> Iterator[NumberedRow]:
+    if isinstance(source, MemoryTable):
+        # pandas takes the first line of a file with no header for its columns.
+        rows = enumerate([source.columns, *source.rows], source.first_line - 1)
+        return ((line, list(map(str, row))) for line, row in rows)
+    if format_of(source) in SPREADSHEETS:
+        return chain.from_iterable(read_sheets(source).values())
+    return ((line, _cells(text.strip())) for line, text in read_lines(source))
+
+
+def _cells(line: str) -> list[str]:
+    """The published files are not quoted, so after a tab a quotation mark may well be text."""
+    if "\t" not in line and (found := _SEPARATOR.search(line)):
+        try:
+            return next(csv.reader([line], delimiter=found[0], skipinitialspace=True))
+        except csv.Error:
+            return [line]
+    cells = ((cell, _QUOTED.fullmatch(cell.strip())) for cell in line.split("\t"))
+    return [quoted[1].replace('""', '"') if quoted else cell for cell, quoted in cells]

@@ -1,0 +1,153 @@
+"""Minimal pairs as a task, and a language model as its scorer."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from tfblm.encoders.language_model import LanguageModel, Text
+from tfblm.evaluation.folds import Fold
+from tfblm.evaluation.groups import components
+from tfblm.evaluation.scorer import Fitted, Rows, Scorer, Training
+from tfblm.evaluation.scores import option_scores
+from tfblm.evaluation.task import Dataset, Task
+from tfblm.io.records import digest
+from tfblm.minimal_pairs.pair import Pair
+
+SHORTER = "shorter"
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class PairsTask(Task):
+    """An item is a pair, of any set. Its first option is the good sentence, and its second the bad.
+
+    `texts` has what is scored of each pair, and `same_tokens` whether that is as long in both.
+    """
+
+    pairs: Sequence[Pair]
+    texts: Sequence[tuple[Text, ...]]
+    same_tokens: np.ndarray
+    right: np.ndarray
+
+    @cached_property
+    def digest(self) -> str:
+        formulas = [pair.prediction and pair.prediction.formula.text for pair in self.pairs]
+        return digest(self.texts, formulas, self.right)
+
+    @property
+    def answers(self) -> np.ndarray:
+        return self.right
+
+    @cached_property
+    def offered(self) -> np.ndarray:
+        return np.ones((len(self.pairs), 2), bool)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Pairs that share a sentence."""
+        owners = np.repeat(range(len(self.pairs)), [len(pair.sentences) for pair in self.pairs])
+        firsts: dict[str, int] = {}
+        every = (text for pair in self.pairs for text in pair.sentences)
+        linked = np.fromiter(map(firsts.setdefault, every, owners.tolist()), int)
+        return components(owners, linked, len(self.pairs))
+
+    @cached_property
+    def _sets(self) -> np.ndarray:
+        return pd.factorize(pd.Series([pair.set for pair in self.pairs]))[0]
+
+    def units(self, rows: np.ndarray, fold: int) -> np.ndarray:
+        """Every set counts the same, whatever its size."""
+        return self._sets[rows]
+
+    def baselines(self, rows: np.ndarray) -> Mapping[str, np.ndarray]:
+        """Pick the sentence with fewer characters. A formula gets its regions' lengths."""
+        lengths = (
+            [start - end for _, (start, end) in pair.prediction.spans]
+            if pair.prediction
+            else [-len(text) for text in pair.sentences]
+            for pair in map(self.pairs.__getitem__, rows)
+        )
+        options = [self.pairs[row].options(own) for row, own in zip(rows, lengths, strict=True)]
+        return {SHORTER: np.array(options, float)}
+
+    def with_answers(self, answers: np.ndarray) -> Self:
+        return replace(self, right=answers)
+
+    def describe(self, frame: pd.DataFrame) -> dict[str, Iterable[object]]:
+        """`pair` hashes the text. Scores are log probabilities in nats, and none for a formula."""
+        frame = frame.sort_values("item")
+        rows, scores = frame["item"].to_numpy(), option_scores(frame)
+        pairs = [self.pairs[row] for row in rows]
+        found, plain = [pair.agreement for pair in pairs], [not pair.prediction for pair in pairs]
+        texts = ("\n".join(pair.sentences).encode() for pair in pairs)
+        return {
+            "set": [pair.set for pair in pairs],
+            "phenomenon": [pair.group for pair in pairs],
+            "file": [str(pair.file or "") for pair in pairs],
+            "line": [pair.line for pair in pairs],
+            "pair": ["p" + hashlib.sha256(text).hexdigest()[:15] for text in texts],
+            "group": frame["group"].tolist(),
+            "lemma": [pair.lemma for pair in pairs],
+            "credit": frame["credit"].tolist(),
+            "margin": (scores[:, 0] - scores[:, 1]).tolist(),
+            "good_score": np.where(plain, scores[:, 0].astype(object), None).tolist(),
+            "bad_score": np.where(plain, scores[:, 1].astype(object), None).tolist(),
+            "good": [pair.sentences[0] for pair in pairs],
+            "bad": [" | ".join(pair.sentences[1:]) for pair in pairs],
+            "distance": [one and one.distance for one in found],
+            "attractor": [one and one.attractor for one in found],
+            "same_tokens": self.same_tokens[rows].tolist(),
+        }
+
+
+@dataclass(frozen=True)
+class Preference(Scorer[PairsTask]):
+    """A language model, which has nothing to learn. `identity` is the model's."""
+
+    identity: str
+    method: str
+    start_token: bool
+    model: LanguageModel = field(compare=False)
+
+    def fit(
+        self,
+        data: Dataset[PairsTask],
+        folds: Sequence[Fold],
+        seed: int,
+        logs: Path | None,
+        label: str,
+    ) -> Fitted[PairsTask]:
+        """Scores the test part at once, so that the time which that took is kept with it."""
+        if len(folds[0].test) < len(data.task.pairs):
+            _log.info("%s", label)
+        (fold,), start = folds, time.perf_counter() - self.model.loading_seconds
+        tested = self._scores(data.task, fold.test)
+        seconds = time.perf_counter() - self.model.loading_seconds - start
+
+        def score(other: Dataset[PairsTask], rows: Rows) -> list[np.ndarray]:
+            is_tested = other.task is data.task and np.array_equal(rows[0], fold.test)
+            return [tested if is_tested else self._scores(other.task, *rows)]
+
+        return Fitted(score, Training(seconds=(seconds,)))
+
+    def _scores(self, task: PairsTask, rows: np.ndarray) -> np.ndarray:
+        texts = list(dict.fromkeys(t for row in rows for t in task.texts[row] if not is_empty(t)))
+        scored = self.model.stream(texts, self.method, self.start_token)
+        totals = {texts[at]: scores.total for at, scores in scored}
+        return np.array(
+            [task.pairs[r].options([totals.get(t, 0.0) for t in task.texts[r]]) for r in rows]
+        )
+
+
+def is_empty(text: Text) -> bool:
+    """A region may have no words, and then has no surprisal."""
+    return text.span is not None and text.span[0] == text.span[1]

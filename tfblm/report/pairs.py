@@ -1,0 +1,90 @@
+"""The report of `tfblm pairs`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from tfblm.evaluation.runs import RunRecord
+from tfblm.report import plots
+from tfblm.report.sections import Section, Table
+from tfblm.results.pairs import PairsResult, PairsScore, SetScore, WorstPair
+
+_COLUMNS = ("pairs", "accuracy", "low", "high", "shorter", "chance", "ties")
+
+
+def pairs_sections(record: RunRecord, run: Path) -> Iterator[Section]:
+    result: PairsResult = record.result
+    if result.groups:
+        text = "Within a group, every set counts the same."
+        yield Section("Groups", text, _dots(result.groups), _table("group", result.groups))
+    yield from set_sections(result.sets)
+    if result.worst:
+        yield worst_section(result.worst)
+
+
+def set_sections(sets: Mapping[str, SetScore]) -> Iterator[Section]:
+    table = _table("set", sets)
+    rows = [(*row, one.skipped) for row, one in zip(table.rows, sets.values(), strict=True)]
+    yield Section(
+        "Sets",
+        "The share of pairs in which the model prefers the grammatical sentence. A tie counts as "
+        "half. Low and high bound a 95% interval, which allows for pairs that share a sentence or "
+        "a lemma. Shorter is the score of picking the sentence with fewer characters.",
+        _dots(sets),
+        Table([*table.header, "skipped"], rows),
+    )
+    if parts := {f"{name}, {k}": v for name, one in sets.items() for k, v in one.parts()}:
+        yield Section(
+            "By tokens, distance and attractor",
+            "Where the two forms have an unequal number of tokens, their length may decide. "
+            "Distance is in words, from the cue to the target. An attractor is a noun between the "
+            "two that has the wrong value.",
+            _dots(parts),
+            _table("part", parts),
+        )
+
+
+def worst_section(worst: Sequence[WorstPair]) -> Section:
+    rows = [
+        (
+            f"{one.set}, {one.file}:{one.line}" if one.line else one.set,
+            "\n".join(f"{label}: {sentence}" for label, sentence in one.sentences.items())
+            + f"\nformula: {one.formula}" * bool(one.formula),
+            one.margin,
+        )
+        for one in worst
+    ]
+    return Section(
+        "Worst pairs",
+        "The widest misses, taken from each set in turn. After each word is its surprisal, in "
+        "bits. The margin is in bits too, and covers only the tokens that were compared. A fault "
+        "in the data often shows up here.",
+        table=Table(["pair", "words", "margin"], rows),
+        stacked=True,
+    )
+
+
+def _table(kind: str, scores: Mapping[str, PairsScore]) -> Table:
+    rows = [(name, *map(one.row().get, _COLUMNS)) for name, one in scores.items()]
+    return Table([kind, *_COLUMNS], rows)
+
+
+def _dots(scores: Mapping[str, PairsScore]) -> Figure:
+    """A row for each: the accuracy with its interval, the shorter sentence's score, and chance."""
+    table = {name: one.row() for name, one in scores.items() if one.pairs}
+    accuracy, low, high, shorter, chance = (
+        [float(str(row[key])) for row in table.values()] for key in _COLUMNS[1:-1]
+    )
+    figure = Figure((0.8 * plots.WIDTH, 0.9 + 0.2 * len(table)), layout="constrained")
+    ax, rows = figure.subplots(), range(len(table))
+    ax.hlines(rows, low, high, color=plots.colour(0), lw=1.4)
+    ax.plot(accuracy, rows, "o", color=plots.colour(0), ms=4.5, label="model", zorder=3)
+    ax.plot(shorter, rows, "x", color=plots.colour(1), ms=4.5, label="shorter sentence")
+    ax.plot(chance, rows, "|", color=plots.GREY, ms=9, label="chance")
+    ax.set_yticks(rows, [name if len(name) < 60 else f"…{name[-58:]}" for name in table])
+    ax.set(xlabel="accuracy", xlim=(-0.02, 1.02), ylim=(len(table) - 0.4, -0.6))
+    ax.tick_params(axis="y", length=0)
+    ax.grid()
+    figure.legend(loc="outside upper right", ncols=3)
+    return figure
