@@ -17,6 +17,7 @@ from tfblm.io.sources import Data, Sources, as_sources
 from tfblm.probes.design import Grid, ProbeOptions, parse_grid
 from tfblm.probes.registry import PROBES, ProbeFunction
 
+LIKELIHOOD = "likelihood"
 CONTROLS = (
     "analogy",
     "context-withheld",
@@ -27,7 +28,16 @@ CONTROLS = (
 )
 
 
+def _any_probe(probe: Any) -> object:
+    if isinstance(probe, str):
+        require_choice("probe", probe, [*PROBES, LIKELIHOOD])
+        return probe
+    return _probe(probe)
+
+
 def _probe(probe: Any) -> object:
+    if isinstance(probe, str) and probe == LIKELIHOOD:
+        raise InputError(f"{LIKELIHOOD} trains nothing and reads no layer, so only `run` takes it")
     if hasattr(probe, "trainable_weights"):
         raise InputError("probe takes a function that builds a new model, and not the model")
     if not callable(probe):
@@ -102,3 +112,26 @@ class RunOptions(ViewOptions):
         str | Sequence[str] | None,
         Option("Only this one, such as context-withheld.", convert=_controls, text=list[str]),
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnyProbeOptions(RunOptions):
+    """Those of `tfblm run`, which alone takes the probe that needs no training."""
+
+    probe: Annotated[
+        str | ProbeFunction,
+        Option(
+            f"{', '.join(PROBES)}; or {LIKELIHOOD}, with no training.", None, None, _any_probe, str
+        ),
+    ] = "dual-vae"
+    max_problems: Annotated[
+        int | None, Ge(1), Option(f"For {LIKELIHOOD}: sample so many of each set.", "all")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.max_problems and self.probe != LIKELIHOOD:
+            raise InputError(f"max problems is for {LIKELIHOOD}; a trained probe takes train size")
+
+    def asked(self) -> dict[str, Any]:
+        return {name: value for name, value in super().asked().items() if name != "max_problems"}

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from tfblm.blm.options import RunOptions
+from tfblm.blm.options import LIKELIHOOD, AnyProbeOptions
 from tfblm.evaluation.resumable import Resumable, StudyOptions
 from tfblm.gender.variants import variants_for
 from tfblm.io.options import Declared
 from tfblm.results.gender import MEASURES
+from tfblm.results.pairs import MEAN
 from tfblm.studies.ablation import AblationOptions, AblationStudy
 from tfblm.studies.layers import LayersOptions, LayersStudy
-from tfblm.studies.run import RunStudy
+from tfblm.studies.pairs import PairsSettings, PairsStudy
+from tfblm.studies.run import run_study
 from tfblm.studies.transfer import TransferOptions, TransferStudy
 
 Keys = Mapping[str, Any]
@@ -53,13 +55,13 @@ class Kind:
 
 KINDS = {
     "blm": Kind(
-        RunStudy,
-        RunOptions,
+        run_study,
+        AnyProbeOptions,
         ("accuracy", "errors"),
         # If `test` has the training set, its held-out part stands for it.
         tested=lambda table: list(dict.fromkeys([table["data"], *table.get("test", [])])),
         # Never a later run, which could only have been chosen for its test score.
-        exportable=lambda table: ["run-1"],
+        exportable=lambda table: ["run-1"] * (table.get("probe") != LIKELIHOOD),
     ),
     "gender-transfer": Kind(
         TransferStudy,
@@ -80,5 +82,12 @@ KINDS = {
         AblationOptions,
         MEASURES,
         tested=lambda table: list(variants_for(table["language"], table.get("articles"))),
+    ),
+    "pairs": Kind(
+        PairsStudy,
+        PairsSettings,
+        ("accuracy",),
+        tested=lambda table: [MEAN],
+        exportable=lambda table: [],
     ),
 }

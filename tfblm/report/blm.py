@@ -10,7 +10,7 @@ from tfblm.report import plots
 from tfblm.report.curves import coverage
 from tfblm.report.learned import learned_sections
 from tfblm.report.sections import Section, Table, short_names
-from tfblm.results.blm import RunResult, Score
+from tfblm.results.blm import UNTRAINED, RunResult, Score
 
 _POINTS = {
     "picked": "Each point is the code of a tested candidate, in the first run.",
@@ -82,7 +82,9 @@ def _scores(record: RunRecord, scores: list[tuple[str, Score]]) -> Section:
         f"{result.probe}, with {result.parameters:,} parameters, trained and validated on "
         f"{result.train_size:,} problems in {runs} run{'s' * (runs > 1)}. Held out: "
         f"{held_out}. Low and high bound a 95% interval {coverage(result.scores[0])} "
-        "Overlap is the share of the tested sentences that training saw.",
+        "Overlap is the share of the tested sentences that training saw."
+        if result.train_size
+        else f"With {result.probe}, {UNTRAINED} Low and high bound a 95% interval over families.",
         figure,
         Table(
             ["test set", "accuracy", *std, "low", "high", *(k.replace("_", "-") for k in plain)],

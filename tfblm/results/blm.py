@@ -18,6 +18,10 @@ from tfblm.results.standing import HEADER, UNCLEAR, PairedScore, Standing
 
 _RULES = {"answer-only": "picking from the answers alone", "word-counts": "counting words"}
 ONE_RUN = "With one run there is no std, and intervals don't cover seeds."
+UNTRAINED = (
+    "the model picks the candidate that is most probable after the context, with no training. The "
+    "control context-withheld picks the one that is most probable alone."
+)
 
 
 @dataclass(frozen=True)
@@ -114,6 +118,9 @@ class RunResult(StudyResult):
     out: "families", "answer sets", "problems" or "given". `train_size` counts training and
     validation problems together, in the first run. `seconds_per_epoch` is the median.
     `validation` has the validation accuracy of each run's weights, by their name.
+
+    The probe "likelihood" trains on nothing, and tests "everything" but the problems that its model
+    can't score, which are `skipped`, by reason.
     """
 
     probe: str
@@ -126,6 +133,7 @@ class RunResult(StudyResult):
     best_epochs: tuple[int, ...]
     scores: tuple[Score, ...]
     validation: dict[str, float] = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)
 
     def rows(self) -> Iterator[Row]:
         """For each test set, the probe and then each control."""
@@ -145,6 +153,8 @@ class RunResult(StudyResult):
         yield (
             f"{self.probe}: {self.parameters:,} parameters, {self.train_size:,} problems, "
             f"{self.seconds_per_epoch:.2f} s an epoch. Held out: {self.held_out}."
+            if self.train_size
+            else f"{self.probe}: {UNTRAINED}"
         )
         if self.merged_candidates:
             yield f"{self.merged_candidates:,} repeated candidates were merged."
@@ -157,8 +167,13 @@ class RunResult(StudyResult):
                 yield Display(["control", "accuracy", "lead", "95% interval", ""], rows, title)
                 yield Display(["error", "share"], own.errors.items())
             yield from score.warnings(score.name)
-        yield from self.scores[0].caveats()
+        if self.train_size:
+            yield from self.scores[0].caveats()
         yield from self.closing()
+
+    def notes(self) -> Iterator[str]:
+        yield from super().notes()
+        yield from (f"Problems skipped: {count:,} ({why})." for why, count in self.skipped.items())
 
     def standings(self) -> Iterator[tuple[Row, Standing]]:
         return (({"test set": score.name}, score.standing) for score in self.scores)
@@ -225,6 +240,28 @@ class Comparison(Result):
             yield "Where one run alone tested these problems, the interval doesn't cover its seed."
         verdicts = (f"{verdict} on {', '.join(own)}" for verdict, own in sets.items())
         yield f"On the problems that both tested, {'; '.join(verdicts)}."
+
+
+@dataclass(frozen=True)
+class PairsComparison(Comparison):
+    """Of minimal pairs, which `problems` counts. The first difference is the mean over sets."""
+
+    def blocks(self) -> Iterator[Block]:
+        mean, names = self.differences[0], (self.first, self.second)
+        rows = [
+            (one.name, one.problems, one.accuracy, *one.second.cells()[:-1], _ahead(one, *names))
+            for one in (*self.differences[1:], mean)
+        ]
+        yield Display(["", "pairs", *names, "lead of the first", "95% interval", "ahead"], rows)
+        yield from mixed_releases(self.releases)
+        yield "Each interval holds by itself: among many sets, a few will exclude 0 by chance."
+        ahead = _ahead(mean, *names)
+        verdict = f"{ahead} is clearly ahead" if ahead else f"the two are {UNCLEAR}"
+        yield f"In the mean over sets, on the pairs that both scored, {verdict}."
+
+
+def _ahead(one: ComparedSet, first: str, second: str) -> str:
+    return first if one.second.beaten else second if one.second.better else ""
 
 
 @dataclass(frozen=True)

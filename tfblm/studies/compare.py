@@ -11,7 +11,9 @@ from tfblm.evaluation.scores import between_interval
 from tfblm.io.files import PathLike
 from tfblm.io.options import checks_arguments
 from tfblm.io.tables import read_table
-from tfblm.results.blm import ComparedSet, Comparison, RunResult
+from tfblm.minimal_pairs.comparison import compared_sets
+from tfblm.results.blm import ComparedSet, Comparison, PairsComparison, RunResult
+from tfblm.results.pairs import PairsResult
 from tfblm.results.standing import PairedScore
 
 _COLUMNS = ("set", "problem", "group", "run", "credit")
@@ -22,18 +24,33 @@ _Tested = dict[str, dict[str, list[tuple[str, str, float]]]]
 
 @checks_arguments
 def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
-    """Give the difference between two runs, on the problems that both tested under one name.
+    """Give the difference between two runs, on the items that both tested under one name.
 
     Args:
-        first: The folder or the result of a `tfblm.run`.
-        second: Another.
+        first: The folder or the result of a `tfblm.run` or a `tfblm.pairs`.
+        second: Another of the same kind.
         seed: Has no effect: the interval is computed in closed form.
 
     Example:
         >>> tfblm.compare("runs/rule", "runs/dual-vae").to_frame()[["set", "lead"]]
     """
     require_at_least(0, seed=seed)
-    (ours, one), (theirs, two) = _read(first), _read(second)
+    one, two = (read_run(Path(run)).result.moved(Path(run)) for run in (first, second))
+    kind = PairsResult if isinstance(one, PairsResult) else RunResult
+    for result in (result for result in (one, two) if not isinstance(result, kind)):
+        commands = "`tfblm pairs`" if kind is PairsResult else "`tfblm run`"
+        raise InputError(
+            f"not a run of {commands}{' or `tfblm pairs`' * (result is one)}", result.run
+        )
+    names = (str(getattr(run, "run", run)) for run in (first, second))
+    releases = tuple(dict.fromkeys(one.releases + two.releases))
+    if kind is PairsResult:
+        return PairsComparison(tuple(compared_sets(one, two)), releases, *names)
+    return Comparison(tuple(_compared_problems(one, two)), releases, *names)
+
+
+def _compared_problems(one: RunResult, two: RunResult) -> list[ComparedSet]:
+    ours, theirs = _read(one.run), _read(two.run)
     standings = [{score.name: score.standing for score in own.scores} for own in (one, two)]
     differences = []
     for name, problems in ours.items():
@@ -48,8 +65,7 @@ def compare(first: PathLike, second: PathLike, seed: int = 0) -> Comparison:
             differences.append(ComparedSet(name, len(shared), a, other, runs, beside))
     if not differences:
         raise InputError("the runs tested no problem in common; give both the same data and seed")
-    names = (str(getattr(run, "run", run)) for run in (first, second))
-    return Comparison(tuple(differences), tuple(dict.fromkeys(one.releases + two.releases)), *names)
+    return differences
 
 
 def _credits(tested: dict[str, list[tuple[str, str, float]]], shared: list[str]) -> np.ndarray:
@@ -65,10 +81,7 @@ def _credits(tested: dict[str, list[tuple[str, str, float]]], shared: list[str])
     return np.asarray(sums / np.where(counts, counts, np.nan))
 
 
-def _read(run: PathLike) -> tuple[_Tested, RunResult]:
-    folder = Path(run)
-    if (record := read_run(folder)).study != "blm":
-        raise InputError("not a run of `tfblm run`", folder)
+def _read(folder: Path) -> _Tested:
     table = read_table(
         path := folder / "predictions.csv", set(_COLUMNS).issubset, ", ".join(_COLUMNS)
     )
@@ -80,4 +93,4 @@ def _read(run: PathLike) -> tuple[_Tested, RunResult]:
             tested[name][problem].append((group, turn, float(credit)))
         except ValueError:
             raise InputError(f"the credit {credit!r} is not a number", path, line) from None
-    return tested, record.result
+    return tested

@@ -8,7 +8,7 @@ from typing import Any
 
 from tfblm.blm import error_analysis
 from tfblm.blm.experiment import Experiment
-from tfblm.blm.options import CONTROLS, RunOptions
+from tfblm.blm.options import CONTROLS, LIKELIHOOD, AnyProbeOptions, RunOptions
 from tfblm.blm.scores import validated
 from tfblm.encoders.protocol import Encoder
 from tfblm.errors import InputError
@@ -24,21 +24,27 @@ from tfblm.evaluation.study import Study
 from tfblm.io.options import takes
 from tfblm.io.tables import write_table
 from tfblm.results.blm import RunResult
+from tfblm.studies.likelihood import LikelihoodStudy
 
 
-@takes(RunOptions)
-def run(options: RunOptions) -> RunResult:
+@takes(AnyProbeOptions)
+def run(options: AnyProbeOptions) -> RunResult:
     """Train a probe on Blackbird Language Matrices, and score it.
 
     In Python, data may be a DataFrame or a list of dicts, `encoder` a function from a list of
     strings to an array, `probe` a function from a `Design` to a Keras model, and `controls` names.
+    The probe "likelihood" needs no training: the language model picks the most probable candidate.
 
     Example:
         >>> result = tfblm.run("problems.csv", probe="rule", controls="analogy")
         >>> result.to_frame()[["system", "accuracy"]]
     """
-    study = RunStudy(options)
+    study = run_study(options)
     return study.run(options, options.probe if isinstance(options.probe, str) else "custom")
+
+
+def run_study(options: AnyProbeOptions) -> Study[RunResult]:
+    return LikelihoodStudy(options) if options.probe == LIKELIHOOD else RunStudy(options)
 
 
 class RunStudy(Study[RunResult]):
