@@ -87,6 +87,11 @@ def test_a_named_pooling_reads_the_transformer_alone(small_bert):
         tfblm.embed(SENTENCES, encoder=small_bert, pooling="own")
 
 
+def test_its_own_limit_makes_a_sentence_too_long(small_bert):
+    model = own_pooling(load_encoder(write_modules(small_bert, MEAN, own={"max_seq_length": 4})))
+    assert model.unreadable_sentences(["of the", "of of of"]) == [None, "too long for the encoder"]
+
+
 def test_identity_follows_the_modules_and_a_twin_survives_a_pickle(small_bert):
     first = own_pooling(load_encoder(write_modules(small_bert, MEAN, DENSE)))
     twin = pickle.loads(pickle.dumps(first.untrained(0)))

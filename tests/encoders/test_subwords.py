@@ -102,6 +102,11 @@ def test_unreadable_words_get_their_reasons(short):
         embed_words(short, words)
 
 
+def test_unreadable_sentences_get_their_reasons(short):
+    reasons = short.unreadable_sentences(["of " * 8, "of " * 9, "\u200e", "שם שם of"])
+    assert reasons == [None, "too long for the encoder", "no token", "unknown to the encoder"]
+
+
 def test_finding_unreadable_words_loads_no_framework(short):
     code = f"""import sys
 from pathlib import Path

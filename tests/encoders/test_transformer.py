@@ -17,6 +17,7 @@ from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.encoders.store import embed_sentences, fill_sentences
 from tfblm.errors import InputError
 from tfblm.io.files import sha256
+from tfblm.serving.exporting import _word_piece_model
 
 SENTENCES = [
     "L'ordinateur avec le programme est en panne .",
@@ -148,6 +149,15 @@ def test_the_other_families_keep_their_identity_and_their_norms_start_at_one(fam
     for name in load_file(folder / "model.safetensors"):
         is_scale = re.search(r"(norm|ln_.)\.weight", name)
         assert (twin.tensor(name) == 1).all() if is_scale else abs(twin.tensor(name)).max() < 0.2
+
+
+def test_a_causal_model_with_berts_tokenizer_stays_out_of_a_graph(small_bert):
+    folder = write_model(Path("model"), "gpt2")
+    (folder / "tokenizer.json").unlink()
+    shutil.copy(Path(small_bert, "vocab.txt"), folder)
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    with pytest.raises(InputError, match="only BERT, DistilBERT"):
+        _word_piece_model(load_encoder(folder))
 
 
 def test_an_untrained_twin_asks_the_hub_for_the_real_commit(small_bert, monkeypatch):

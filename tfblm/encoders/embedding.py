@@ -111,7 +111,7 @@ def embed(
         raise InputError("a path needs `out`, the .npy file to write; or pass a list of strings")
     if all_layers and layer is not None:
         raise InputError("ask for one layer or for all, not both")
-    lines = [normalise(line) for _, line in read_lines(source)] if source else _strings(text)
+    lines = [normalise(line) for _, line in read_lines(source)] if source else as_sentences(text)
     sentences = [line for line in lines if line]
     if not sentences:
         raise InputError("no sentences", source)
@@ -139,7 +139,7 @@ def embed(
     return vectors
 
 
-def _strings(text: object) -> list[str]:
+def as_sentences(text: object) -> list[str]:
     """Normalised. A DataFrame is refused, since it would give the names of its columns."""
     items = text if isinstance(text, Sequence) else np.asarray(text, object)
     if isinstance(items, np.ndarray) and items.ndim != 1:

@@ -37,11 +37,7 @@ class SentenceModel(SentenceEncoder):
 
     def encode(self, sentences: Sequence[str], views: Sequence[View]) -> Iterator[Batch]:
         transformer, modules = self._transformer, self._modules
-        limit = min(
-            modules.max_tokens or transformer.checkpoint.tokenizer.max_tokens,
-            transformer.max_tokens,
-        )
-        ids = transformer.token_ids(sentences, limit, modules.prepare)
+        ids = transformer.token_ids(sentences, self._max_tokens, modules.prepare)
         layers = tuple(sorted({view.layer for view in views}))
         for rows, states in transformer.states(ids, layers, None):
             self.loading_seconds = transformer.loading_seconds
@@ -52,6 +48,10 @@ class SentenceModel(SentenceEncoder):
                 vectors = step(vectors)
             yield rows, vectors.astype("float32").reshape(len(views), len(rows), -1).swapaxes(0, 1)
 
+    def unreadable_sentences(self, sentences: Sequence[str]) -> list[str | None]:
+        texts = list(map(self._modules.prepare, sentences))
+        return self._transformer.faults(texts, self._max_tokens)
+
     def unload(self) -> None:
         self._transformer.unload()
 
@@ -60,6 +60,11 @@ class SentenceModel(SentenceEncoder):
         twin._transformer, twin._seed = self._transformer.untrained(seed), seed
         del twin.identity
         return twin
+
+    @property
+    def _max_tokens(self) -> int:
+        own = self._modules.max_tokens or self._transformer.checkpoint.tokenizer.max_tokens
+        return min(own, self._transformer.max_tokens)
 
     @cached_property
     def _steps(self) -> list[Step]:

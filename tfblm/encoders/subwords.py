@@ -11,7 +11,8 @@ from tfblm.encoders.tokenizer import Tokenizer
 from tfblm.errors import require_choice
 
 _SPACE_MARKERS = ("▁", "Ġ")
-_TOKENIZE_AT_ONCE = 1024
+AT_ONCE = 1024
+"""So many texts are tokenized together."""
 
 
 class Located(NamedTuple):
@@ -32,8 +33,8 @@ def locate(tokenizer: Tokenizer, words: Sequence[Word]) -> Iterator[Located]:
     for number, word in enumerate(words):
         by_text[word.text].append(number)
     texts = list(by_text)
-    for at in range(0, len(texts), _TOKENIZE_AT_ONCE):
-        chunk = texts[at : at + _TOKENIZE_AT_ONCE]
+    for at in range(0, len(texts), AT_ONCE):
+        chunk = texts[at : at + AT_ONCE]
         for text, (ids, offsets, word_ids) in zip(chunk, tokenizer(chunk), strict=True):
             own = [place for place, word_id in enumerate(word_ids) if word_id is not None]
             body = range(own[0], own[-1] + 1) if own else range(0)

@@ -95,11 +95,8 @@ def _trace(
         if tokens == "all":
             every = network(ids, lengths)
             return [every[layer] for layer in layers]
-        every = network(ids, lengths, first_only=tokens == "first")
-        return [
-            every[n] if 0 < n == top and tokens == "first" else tf.gather(every[n], chosen)
-            for n in layers
-        ]
+        every = network(ids, lengths, first_only=tokens == "first", chosen=chosen)
+        return [every[n] if 0 < n == top else tf.gather(every[n], chosen) for n in layers]
 
     function = tf.function(states, [tf.TensorSpec([None], tf.int32)] * 3, autograph=False)
     # The first call optimises the graph.

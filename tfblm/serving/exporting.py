@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from tfblm.encoders.architecture import BERT_FAMILIES
 from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import View
 from tfblm.encoders.transformer import Transformer
@@ -160,9 +161,8 @@ def _blm(
 
 
 def _word_piece_model(encoder: Any) -> Checkpoint:
-    backend: Any = (
-        encoder.checkpoint.tokenizer.backend if isinstance(encoder, Transformer) else None
-    )
+    is_bert = isinstance(encoder, Transformer) and encoder.checkpoint.family in BERT_FAMILIES
+    backend: Any = encoder.checkpoint.tokenizer.backend if is_bert else None
     steps = [
         type(getattr(backend, s, 0)).__name__ for s in ("normalizer", "pre_tokenizer", "model")
     ]
@@ -171,8 +171,9 @@ def _word_piece_model(encoder: Any) -> Checkpoint:
         for token in backend.get_added_tokens_decoder().values()
     ):
         raise InputError(
-            "only BERT, DistilBERT and ELECTRA, with no added words, can go in the graph; export "
-            "without --text, and `tfblm predict` will encode the sentences itself"
+            "only BERT, DistilBERT and ELECTRA, with no added words and no pooling of their own, "
+            "can go in the graph; export without --text, and `tfblm predict` will encode the "
+            "sentences itself"
         )
     return encoder.checkpoint
 
