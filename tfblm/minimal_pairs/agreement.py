@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from tfblm.backend import collector_paused
 from tfblm.errors import InputError, require_choice
 from tfblm.minimal_pairs.dependencies import (
     ADJECTIVE_NOUN,
@@ -111,6 +112,7 @@ class Agreements:
         return self.pairs[name]
 
 
+@collector_paused()
 def find_agreements(sentences: Iterable[Sentence]) -> Agreements:
     """Make a pair of each verb, adjective and determiner, for each feature that it agrees in.
 
