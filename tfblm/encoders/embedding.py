@@ -150,3 +150,6 @@ def as_sentences(text: object) -> list[str]:
         at = sentences.index("")
         raise InputError(f"text[{at}] is {items[at]!r:.60}, not a sentence")
     return sentences
+
+
+_strings = as_sentences
