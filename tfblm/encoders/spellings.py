@@ -54,7 +54,7 @@ def closest(words: Collection[str], vocabulary: Iterable[str]) -> dict[str, str]
     """For each of the normalised `words` that has one, the vocabulary's word as it is written."""
     wanted = set(map(bare, words))
     alike = plainest_first(w for w in vocabulary if bare(normalise(w)) in wanted)[::-1]
-    found = {}
+    found: dict[str, str] = {}
     for key in reversed(KEYS):
         first = {key(normalise(written)): written for written in alike}
         found |= {word: first[key(word)] for word in words if key(word) in first}
