@@ -11,7 +11,7 @@ import pytest
 from safetensors.numpy import load_file
 
 from tests.samples import write_bert, write_model
-from tfblm.encoders import transformer
+from tfblm.encoders import compiled, transformer
 from tfblm.encoders.protocol import View
 from tfblm.encoders.registry import load_encoder, view_of
 from tfblm.encoders.store import embed_sentences, fill_sentences
@@ -116,10 +116,10 @@ def test_shards_on_a_worker_have_the_same_bits_and_load_the_weights_once(small_b
             pickle.loads(pickle.dumps(job))(shard)
 
     monkeypatch.setenv("TFBLM_CACHE", "shared")
-    with mock.patch.object(transformer, "_trace", wraps=transformer._trace) as trace:
+    with mock.patch.object(compiled, "Network", wraps=compiled.Network) as load:
         fill_sentences(encoder := load_encoder(small_bert), texts, views, map_)
         np.testing.assert_array_equal(embed_sentences(encoder, texts, views), expected)
-    assert trace.call_count == 1 and encoder.loading_seconds == 0
+    assert load.call_count == 1 and encoder.loading_seconds == 0
 
 
 def test_bfloat16_is_close_and_has_its_own_identity(small_bert):

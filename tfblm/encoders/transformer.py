@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from tfblm.encoders.architecture import BERT_FAMILIES
-from tfblm.encoders.checkpoint import Checkpoint
+from tfblm.encoders.layout import sentence_layout
 from tfblm.encoders.token_encoder import PRECISIONS as PRECISIONS
 from tfblm.encoders.token_encoder import Rows, States, TokenEncoder
 
 if TYPE_CHECKING:
-    from tensorflow.types.experimental import PolymorphicFunction
+    from tfblm.encoders.compiled import CompiledNetwork
 
 _BATCH_TOKENS = 2048
 
@@ -23,7 +23,7 @@ _BATCH_TOKENS = 2048
 class Transformer(TokenEncoder):
     """A model of any family that `Architecture` describes."""
 
-    transient = ("_graphs",)
+    transient = ("_network",)
 
     def __init__(self, name: str, precision: str = "float32") -> None:
         super().__init__(name, precision)
@@ -45,26 +45,31 @@ class Transformer(TokenEncoder):
         return self.checkpoint.architecture.causal
 
     def unload(self) -> None:
-        if self._graphs:
+        if "_network" in vars(self):
             super().unload()
             gc.collect()
 
     def states(self, ids: Rows, layers: tuple[int, ...], wanted: Rows | None) -> Iterator[States]:
-        first_only = wanted and not self.causal and all(places == [0] for places in wanted)
-        tokens = "all" if wanted is None else "first" if first_only else "chosen"
-        if (key := (layers, tokens)) not in self._graphs:
-            with self._loading():
-                self.unload()
-                self._graphs[key] = _trace(self.checkpoint, self.precision, *key)
-        graph, lengths = self._graphs[key], np.array([len(row) for row in ids], "int32")
+        with self._loading():
+            network = self._network
+        lengths = np.array([len(row) for row in ids], "int32")
+        one_each = wanted is not None and all(len(places) == 1 for places in wanted)
 
         def run(rows: np.ndarray) -> States:
-            starts = np.cumsum(lengths[rows]) - lengths[rows]
-            places = zip(rows, starts.tolist(), strict=True)
-            chosen = [start + p for row, start in places for p in wanted[row]] if wanted else []
-            batch = np.concatenate([ids[row] for row in rows], dtype="int32")
-            states = graph(batch, lengths[rows], np.array(chosen, "int32"))
-            return rows, [np.asarray(layer) for layer in states]
+            layout = top = sentence_layout(lengths[rows], self.causal)
+            if wanted is not None:
+                starts = np.cumsum(lengths[rows]) - lengths[rows]
+                chosen = np.concatenate([s + wanted[r] for r, s in zip(rows, starts, strict=True)])
+                top = sentence_layout(lengths[rows], self.causal, chosen, one_each)
+            x = network.embed(np.concatenate([ids[row] for row in rows]), layout.positions)
+            states = []
+            for number in range(layers[-1] + 1):
+                is_top = 0 < number == layers[-1]
+                x = network.layer(number, x, top if is_top else layout) if number else x
+                if number in layers:
+                    whole = is_top or top.outputs is None
+                    states.append(np.asarray(x) if whole else np.asarray(x)[top.outputs])
+            return rows, states
 
         # With the next batch already running, no core waits during a step that only one can do.
         with ThreadPoolExecutor(2) as pool:
@@ -76,32 +81,10 @@ class Transformer(TokenEncoder):
             yield running[0].result()
 
     @cached_property
-    def _graphs(self) -> dict[tuple[tuple[int, ...], str], "PolymorphicFunction"]:
-        """At most one, since each holds the weights: that of the layers last asked for."""
-        return {}
+    def _network(self) -> "CompiledNetwork":
+        from tfblm.encoders.compiled import CompiledNetwork
 
-
-def _trace(
-    checkpoint: Checkpoint, precision: str, layers: tuple[int, ...], tokens: str
-) -> "PolymorphicFunction":
-    """One graph for batches of every shape. It gives "all" tokens, the "first" or the "chosen"."""
-    from tfblm.backend import tensorflow as tf
-    from tfblm.encoders.network import Network
-
-    top = layers[-1]
-    network = Network(checkpoint, top, precision)
-
-    def states(ids: tf.Tensor, lengths: tf.Tensor, chosen: tf.Tensor) -> list[tf.Tensor]:
-        if tokens == "all":
-            every = network(ids, lengths)
-            return [every[layer] for layer in layers]
-        every = network(ids, lengths, first_only=tokens == "first", chosen=chosen)
-        return [every[n] if 0 < n == top else tf.gather(every[n], chosen) for n in layers]
-
-    function = tf.function(states, [tf.TensorSpec([None], tf.int32)] * 3, autograph=False)
-    # The first call optimises the graph.
-    function([0], [1], [0])
-    return function
+        return CompiledNetwork(self.checkpoint, self.precision)
 
 
 def _batches(lengths: np.ndarray) -> list[np.ndarray]:
