@@ -9,10 +9,10 @@ import pytest
 import tfblm
 from tests.samples import NOUNS
 from tfblm.evaluation.folds import deal, stratified_folds
-from tfblm.gender.compounds import heads
 from tfblm.gender.task import make_task
 from tfblm.studies import gender_tune
 from tfblm.studies.gender_tune import GenderSearch, GenderTuneOptions
+from tfblm.words.compounds import heads
 
 SWEDISH = Path(__file__).parents[1] / "cases" / "swedish-compounds.csv"
 

@@ -11,9 +11,9 @@ from tfblm.evaluation.folds import stratified_folds
 from tfblm.evaluation.scores import accuracy, option_scores
 from tfblm.evaluation.spec import HELD_OUT, Part
 from tfblm.evaluation.vectors import FixedVectors
-from tfblm.gender.controls import control_results, control_specs
 from tfblm.gender.nouns import Nouns
-from tfblm.gender.study import Probed
+from tfblm.gender.options import GenderOptions
+from tfblm.gender.study import GenderStudy, Probed
 from tfblm.gender.task import make_task
 
 SETTINGS = ProbeSettings(folds=3, hidden=128, batch_size=32, learning_rate=0.03, epochs=30)
@@ -35,17 +35,30 @@ def evaluator(tmp_path_factory):
         yield shared
 
 
-def probe(task, table, folds=FOLDS, part=None):
-    probed = Probed(task, FixedVectors(table), folds)
-    return probed.spec("probe", SETTINGS, parts={HELD_OUT: part or probed.part()})
+class OneProbe(GenderStudy):
+    def __init__(self, task, table, folds=FOLDS, part=None):
+        super().__init__(GenderOptions(settings=replace(SETTINGS, controls=True)))
+        self.probed, self.part = Probed(task, FixedVectors(table), folds), part
+
+    def make_systems(self):
+        return {"probe": self.probed}
+
+    def tests(self, name):
+        return {HELD_OUT: self.part or self.probed.part()}
+
+    def summarise(self, predictions, folder):
+        return accuracy(predictions.of("probe", HELD_OUT)), self.controls(predictions, "probe")
+
+
+def probe(*given, **named):
+    return replace(OneProbe(*given, **named).probes["probe"], logs=None, weights=None)
 
 
 def controlled(evaluator, *given):
     """The probe's accuracy, and its controls."""
-    spec = probe(*given)
-    predictions = evaluator.evaluate([spec, *control_specs(spec.task, spec, every=True)])
-    found = control_results(spec.task, spec, HELD_OUT, predictions)
-    return accuracy(predictions.of("probe", HELD_OUT)), found
+    study = OneProbe(*given)
+    specs = [replace(spec, logs=None, weights=None) for spec in study.specs]
+    return study.summarise(evaluator.evaluate(specs), None)
 
 
 def test_the_control_task_passes_vectors_that_hold_gender(evaluator):

@@ -47,6 +47,13 @@ class Word:
     end: int
     subword: str = "mean"
 
+    @classmethod
+    def at(cls, text: str, start: int, end: int, subword: str = "mean") -> "Word":
+        """The word `text[start:end]`, in a sentence whose other tokens are parted by spaces."""
+        before = text[:start].split()
+        tokens = (*before, text[start:end], *text[end:].split())
+        return cls(tokens, len(before), text, start, end, subword)
+
     @property
     def form(self) -> str:
         return self.text[self.start : self.end]
@@ -110,6 +117,10 @@ class Encoder:
     def unreadable(self, words: Sequence[Word]) -> list[str | None]:
         """For each word, why it can't have a vector, such as "no token". None means that it can."""
         return [None] * len(words)
+
+    def unreadable_sentences(self, sentences: Sequence[str]) -> list[str | None]:
+        """The same for sentences, one of which may also be "too long for the encoder"."""
+        return [None] * len(sentences)
 
     def unload(self) -> None:
         """Give up the weights' memory, until they are needed again."""

@@ -62,9 +62,23 @@ def embed_sentences(
     return _Job(load_encoder(encoder), views).embed([s and normalise(s) for s in sentences])
 
 
-def embed_words(encoder: Encoder, words: Sequence[Word]) -> np.ndarray:
-    """(words, depth + 1, width), cached like sentences."""
-    return _Job(load_encoder(encoder), None).embed(words)
+def embed_words(
+    encoder: Encoder, words: Sequence[Word], layers: Sequence[int] | None = None
+) -> np.ndarray:
+    """(words, layers, width), cached like sentences. By default the layers are all."""
+    return _Job(load_encoder(encoder), None, layers).embed(words)
+
+
+def has_sentences(encoder: Encoder, sentences: Sequence[str | None], views: Sequence[View]) -> bool:
+    """Whether the cache has all that `embed_sentences` would give."""
+    return not _Job(load_encoder(encoder), views).plan(
+        [s and normalise(s) for s in sentences], None
+    )[1]
+
+
+def word_keys(words: Sequence[Word]) -> np.ndarray:
+    """(words,): a hash of each, with its sentence."""
+    return np.array(list(map(_key, words)), "S32")
 
 
 def fill_sentences(
@@ -77,30 +91,36 @@ def fill_sentences(
     _Job(load_encoder(encoder), views).fill([s and normalise(s) for s in sentences], map_)
 
 
-def fill_words(encoder: Encoder, words: Sequence[Word], map_: ShardMap | None = None) -> None:
-    """Cache what `embed_words` would, as `fill_sentences` does."""
-    _Job(load_encoder(encoder), None).fill(words, map_)
+def fill_words(encoder: Encoder, words: Sequence[Word], map_: ShardMap | None = None) -> bool:
+    """Cache what `embed_words` would, as `fill_sentences` does. Says if the cache took it all."""
+    job = _Job(load_encoder(encoder), None)
+    job.fill(words, map_)
+    return job.saving
 
 
 class _Job:
-    """An encoder and its folders in the cache. No `views` means words, at every layer."""
+    """An encoder and its folders in the cache. No `views` means words, at these `layers` or all."""
 
-    def __init__(self, encoder: Encoder, views: Sequence[View] | None) -> None:
+    def __init__(
+        self, encoder: Encoder, views: Sequence[View] | None, layers: Sequence[int] | None = None
+    ) -> None:
         self.encoder, self.views = encoder, views
-        every = [View(n, "word") for n in range(encoder.depth + 1)] if views is None else views
+        self.layers = list(layers) if layers else slice(None)
+        numbers = layers or range(encoder.depth + 1)
+        every = [View(number, "word") for number in numbers] if views is None else views
         self.folders = [_folder(f"{encoder.identity} {v.layer} {v.pooling}") for v in every]
         self.id, self.saving, self.saved = uuid.uuid4(), not encoder.in_memory, 0
 
     def embed(self, items: Sequence[str | Word | None]) -> np.ndarray:
         table = new_table(len(items), len(self.folders), self.encoder.width)
-        first, shards = self._plan(items, table)
+        first, shards = self.plan(items, table)
         self._run(shards, table)
         repeats = [r for r, item in enumerate(items) if item is not None and first[r] != r]
         table[repeats] = table[first[repeats]]
         return table
 
     def fill(self, items: Sequence[str | Word | None], map_: ShardMap | None) -> None:
-        shards = self._plan(items, None)[1] if self.saving else []
+        shards = self.plan(items, None)[1] if self.saving else []
         if map_ is None:
             self._run(shards, None)
         elif shards:
@@ -119,7 +139,7 @@ class _Job:
             _worker_state = dict(state)
         self.__dict__ = _worker_state
 
-    def _plan(
+    def plan(
         self, items: Sequence[str | Word | None], table: np.ndarray | None
     ) -> tuple[np.ndarray, list[tuple[list[int], Shard]]]:
         """Read the cache into `table`. Gives each item's first row, and the shards, with rows."""
@@ -173,6 +193,7 @@ class _Job:
         ):
             # A stored view stays: encoded in another batch, it would round differently.
             at, new = places[positions], shard.lacking[positions, :, None]
+            batch = batch[:, self.layers]
             table[at] = batch if new.all() else np.where(new, batch, table[at])
             done[positions] = True
             advance(len(positions))

@@ -86,6 +86,18 @@ class Spec:
         logs, weights = (path and folder / path for path in (self.logs, self.weights))
         return replace(self, logs=logs, weights=weights)
 
+    def by_fold(self) -> list["Spec"]:
+        """A fit for each fold, as transforms need. The first keeps the logs and the weights."""
+        return [
+            replace(
+                replace(self, logs=None, weights=None) if number else self,
+                folds=(fold,),
+                first_fold=self.first_fold + number,
+                parts={k: replace(v, rows=[v.rows[number]]) for k, v in self.parts.items()},
+            )
+            for number, fold in enumerate(self.folds)
+        ]
+
     def labelled(self, study: str) -> "Spec":
         return replace(self, label=f"{study}: {self.label or self.system}")
 

@@ -10,10 +10,21 @@ from functools import cached_property
 import numpy as np
 
 from tfblm.encoders.protocol import Encoder, TextError, View, Word
-from tfblm.encoders.store import ShardMap, embed_sentences, embed_words, fill_sentences, fill_words
+from tfblm.encoders.store import (
+    ShardMap,
+    embed_sentences,
+    embed_words,
+    fill_sentences,
+    fill_words,
+    has_sentences,
+    word_keys,
+)
 from tfblm.errors import InputError
 from tfblm.evaluation.task import Task
 from tfblm.io.records import digest
+
+_MOST_HELD = 2**27
+"""Numbers, which is 512 MB."""
 
 
 class Vectors(ABC):
@@ -43,12 +54,16 @@ class FixedVectors(Vectors):
 
 @dataclass(frozen=True, eq=False)
 class SentenceVectors(Vectors):
-    """Each sentence's `views`, joined. A sentence that is None keeps a row of zeros, unencoded."""
+    """Each sentence's `views`, joined. A sentence that is None keeps a row of zeros, unencoded.
+
+    Views that other fits will want, `beside` these, are cached in the same pass.
+    """
 
     task: Task
     sentences: Sequence[str | None]
     encoder: Encoder
     views: tuple[View, ...]
+    beside: tuple[View, ...] = ()
 
     @property
     def identity(self) -> object:
@@ -56,40 +71,65 @@ class SentenceVectors(Vectors):
 
     def table(self) -> np.ndarray:
         with _placed([self.task]):
+            if self.beside and not has_sentences(self.encoder, self.sentences, self.views):
+                fill_sentences(self.encoder, self.sentences, self.beside)
             table = embed_sentences(self.encoder, self.sentences, self.views)
         self.encoder.unload()
         return table.reshape(len(table), -1)
 
 
-@dataclass(frozen=True, eq=False)
 class EncodedWords:
-    """Words in their sentences. Every layer is encoded at once, and held from then on."""
+    """Words in their sentences, for any number of tasks. Each sentence is encoded once.
 
-    words: Sequence[Word]
-    encoder: Encoder
+    All layers go to the cache, and are read back one at a time, unless they are few enough to hold.
+    """
 
-    @cached_property
-    def identity(self) -> object:
-        return self.encoder.identity, digest(list(map(repr, self.words)))
+    def __init__(self, words: Iterable[Word], encoder: Encoder) -> None:
+        self.rows = {word: row for row, word in enumerate(dict.fromkeys(words))}
+        self.encoder = encoder
+        self._held: dict[int, np.ndarray] = {}
 
-    @cached_property
-    def layers(self) -> np.ndarray:
-        layers = embed_words(self.encoder, self.words)
-        self.encoder.unload()
-        return layers
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_held": {}}
+
+    def layers(self, words: Sequence[Word], numbers: Iterable[int]) -> dict[int, "LayerVectors"]:
+        """The vectors of some of its words, at each of these layers."""
+        rows = np.array([self.rows[word] for word in words])
+        identity = self.encoder.identity, digest(word_keys(words))
+        return {number: LayerVectors(self, rows, number, identity) for number in numbers}
+
+    def layer(self, number: int) -> np.ndarray:
+        if number not in self._held:
+            encoder, words, is_cached = self.encoder, list(self.rows), bool(self._held)
+            is_large = len(words) * (encoder.depth + 1) * encoder.width > _MOST_HELD
+            self.forget()
+            if is_large and (is_cached or fill_words(encoder, words)):
+                encoder.unload()
+                self._held = {number: embed_words(encoder, words, [number])[:, 0]}
+            else:
+                self._held = dict(enumerate(embed_words(encoder, words).swapaxes(0, 1)))
+                encoder.unload()
+        return self._held[number]
+
+    def forget(self) -> None:
+        self._held = {}
 
 
 @dataclass(frozen=True, eq=False)
 class LayerVectors(Vectors):
+    """`words` stands for the encoder and the words in these `rows`."""
+
     encoded: EncodedWords
+    rows: np.ndarray
     layer: int
+    words: object
 
     @property
     def identity(self) -> object:
-        return self.encoded.identity, self.layer
+        return self.words, self.layer
 
     def table(self) -> np.ndarray:
-        return self.encoded.layers[:, self.layer]
+        return self.encoded.layer(self.layer)[self.rows]
 
 
 def encode_together(sources: Iterable[Vectors], mapper: ShardMap | None) -> None:
@@ -112,7 +152,7 @@ def encode_together(sources: Iterable[Vectors], mapper: ShardMap | None) -> None
         alike[0].encoder.unload()
     if mapper:
         for own in dict.fromkeys(one.encoded for one in sources if isinstance(one, LayerVectors)):
-            fill_words(own.encoder, own.words, mapper)
+            fill_words(own.encoder, list(own.rows), mapper)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from tfblm.errors import InputError
 from tfblm.evaluation.resumable import Seed, StudyOptions
 from tfblm.io.options import Option, Options, as_given
 from tfblm.io.sources import Sources
+from tfblm.words.mlp import MlpClassifier
 
 MAX_FOLDS = 50
 MAX_HIDDEN = 2**14
@@ -57,6 +58,11 @@ class ProbeSettings(Options):
         bool, Option("Add a control task, description length and a spelling-only baseline.")
     ] = False
     seed: Seed = 0
+
+    @property
+    def classifier(self) -> MlpClassifier:
+        how = (self.epochs, self.patience, self.batch_size, self.learning_rate)
+        return MlpClassifier(self.hidden, *how)
 
 
 def _settings(given: object) -> object:

@@ -5,12 +5,12 @@ from pandas import DataFrame
 
 from tfblm.evaluation import scores
 from tfblm.evaluation.predictions import baselines
-from tfblm.gender.task import GenderTask
 from tfblm.results.gender import GenderScores
+from tfblm.words.task import LabelTask
 
 
 def gender_scores(
-    task: GenderTask, frame: DataFrame, source: GenderTask | None = None
+    task: LabelTask, frame: DataFrame, source: LabelTask | None = None
 ) -> GenderScores:
     """`source` is the task that was trained on, if that is another."""
     accuracy = scores.accuracy(frame)

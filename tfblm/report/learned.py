@@ -8,7 +8,7 @@ from tfblm.report import plots
 from tfblm.report.sections import Section, short_names
 from tfblm.training.summaries import NO_LABEL, read_plane, read_points
 
-_COLOURED_BY = ("template", "gender", "error kind", "test set", "file")
+_COLOURED_BY = ("template", "gender", "label", "error kind", "test set", "file")
 _PANELS = 6
 
 

@@ -6,6 +6,7 @@ from itertools import permutations
 
 from tfblm.results.base import Block, Difference, Display, Measured, Row, StudyResult, scalars
 from tfblm.results.nouns import NounCounts
+from tfblm.results.probe import DescriptionLength
 from tfblm.results.standing import PairedScore, Standing
 
 MEASURES = ("accuracy", "balanced_accuracy", "corrected", "majority", "loss")
@@ -50,20 +51,6 @@ class Baseline:
 
     scores: GenderScores
     gain: Difference
-    fires: bool
-
-
-@dataclass(frozen=True)
-class DescriptionLength:
-    """Bits a lemma to send the training labels, averaged over folds.
-
-    `compression` is a uniform code's length over `bits`. `prior_bits` is the same online code
-    with the genders' shares alone, and no vectors. It `fires` unless every fold beats that.
-    """
-
-    bits: float
-    prior_bits: float
-    compression: float
     fires: bool
 
 

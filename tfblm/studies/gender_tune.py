@@ -16,8 +16,6 @@ from tfblm.evaluation.scores import cross_entropy
 from tfblm.evaluation.spec import Spec
 from tfblm.gender.languages import load_languages
 from tfblm.gender.options import GenderMap, MostEpochs, NounSources, ProbeSettings
-from tfblm.gender.scorer import LOSS_FLOOR, GenderClassifier
-from tfblm.gender.task import GenderTask
 from tfblm.io.options import Option, as_given, takes
 from tfblm.io.sources import WordVectorSource
 from tfblm.results.gender import GenderScores, TransferResult
@@ -25,6 +23,8 @@ from tfblm.results.search import GenderSearchResult, Values
 from tfblm.studies.transfer import TransferOptions, TransferStudy
 from tfblm.tuning.search import Search, combinations
 from tfblm.tuning.space import Choices, Objective, SearchOptions, choices, searched
+from tfblm.words.mlp import LOSS_FLOOR
+from tfblm.words.task import LabelTask
 
 _NAME = "nouns"
 _WIDTH_FACTORS = (0.125, 0.25, 0.5, 1, 2, 4)
@@ -82,7 +82,7 @@ class GenderSearch(Search[GenderSearchResult]):
         outer = self.winner({}).systems[_NAME]
         self.nouns = replace(outer, folds=self._inner_folds(outer.task, *outer.folds))
 
-    def _inner_folds(self, task: GenderTask, outer: Fold) -> tuple[Fold, ...]:
+    def _inner_folds(self, task: LabelTask, outer: Fold) -> tuple[Fold, ...]:
         """Every fold keeps the one test part, and validates on another share of the rest."""
         rest, folds = np.sort(outer.seen), self.probe.folds
         if (count := len(set(task.groups[rest]))) < folds:
@@ -94,15 +94,14 @@ class GenderSearch(Search[GenderSearchResult]):
 
     def trial_specs(self, values: Values, epochs: int, logs: Path) -> list[Spec]:
         settings = replace(self.probe, epochs=epochs, **values)
-        return [self.nouns.spec(_NAME, settings, logs=logs, optional=True)]
+        return [self.nouns.spec(_NAME, settings.classifier, self.seed, logs=logs, optional=True)]
 
     def trial_score(self, predictions: Predictions) -> float:
         folds = predictions.table.groupby("fold")
         return float(np.mean([cross_entropy(own, LOSS_FLOOR) for _, own in folds]))
 
     def build(self, values: Values) -> Any:
-        scorer = self.trial_specs(values, self.epochs, Path())[0].scorer
-        assert isinstance(scorer, GenderClassifier)
+        scorer = replace(self.probe, **values).classifier
         return scorer.build(self.probe.folds, self._width, len(self.nouns.task.classes))
 
     def winner(self, values: Values) -> TransferStudy:

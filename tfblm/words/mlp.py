@@ -1,4 +1,4 @@
-"""The gender classifier, which trains a copy for each fold at once, and spelling's classifier."""
+"""The Keras classifier, with one hidden layer. It trains a copy for each fold at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,22 +14,22 @@ from tfblm.evaluation.folds import Fold
 from tfblm.evaluation.scorer import Fitted, Rows, Scorer, Training
 from tfblm.evaluation.task import Dataset
 from tfblm.gender.alignment import unit
-from tfblm.gender.summaries import log_classifier
-from tfblm.gender.task import GenderTask
 from tfblm.training.examples import Examples
+from tfblm.words.summaries import log_classifier
+from tfblm.words.task import LabelTask
 
 LOSS_FLOOR = 0.03
-"""A noun that is right with 97% confidence teaches no more. Without a floor, a fold whose few
-validation nouns are all right would grow surer of them for ever, and never stop early."""
+"""A word that is right with 97% confidence teaches no more. Without a floor, a fold whose few
+validation words are all right would grow surer of them for ever, and never stop early."""
 
 _ROOM = 2**15
 """A table's rows are rounded up to this, so that every language runs on one compiled graph."""
 
-NounData = Dataset[GenderTask]
+LabelData = Dataset[LabelTask]
 
 
 @dataclass(frozen=True)
-class GenderClassifier(Scorer[GenderTask]):
+class MlpClassifier(Scorer[LabelTask]):
     """Its scores are log probabilities. `hidden=None` is twice the input's width."""
 
     hidden: int | None
@@ -45,10 +45,9 @@ class GenderClassifier(Scorer[GenderTask]):
         return gender_classifier(folds, width, self.hidden or 2 * width, classes, LOSS_FLOOR)
 
     def fit(
-        self, data: NounData, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
-    ) -> Fitted[GenderTask]:
+        self, data: LabelData, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
+    ) -> Fitted[LabelTask]:
         from tfblm.training.trainer import Schedule, shared_trainer  # isort: skip
-        from tfblm.probes.gender_classifier import member_model
 
         task, (count, width) = data.task, data.table.shape
         table = new_table(count + -count % _ROOM, width)
@@ -68,7 +67,7 @@ class GenderClassifier(Scorer[GenderTask]):
             preset={"scaling": _scaling(table[:count], task.weights, folds)},
         )
 
-        def score(data: NounData, rows: Rows) -> list[np.ndarray]:
+        def score(data: LabelData, rows: Rows) -> list[np.ndarray]:
             vectors = table if data.task is task else unit(data.table).astype("float32")
             outputs = trainer.predict(self._examples(data.task, rows), vectors)["log_probabilities"]
             return [outputs[: len(own), fold] for fold, own in enumerate(rows)]
@@ -79,14 +78,13 @@ class GenderClassifier(Scorer[GenderTask]):
             score,
             Training(parameters, history.seconds, int(history.best_epoch[0])),
             model=lambda: probe,
-            # The first fold's classifier stands for all, to save room.
-            save=lambda file: member_model(probe, 0).save(file),
+            save=lambda file: _first_member(probe, data.projection).save(file),
             log=lambda logs, tests: log_classifier(
                 probe, next(test for test in tests.values() if test.data is data), logs
             ),
         )
 
-    def _examples(self, task: GenderTask, parts: Rows) -> Examples:
+    def _examples(self, task: LabelTask, parts: Rows) -> Examples:
         """(examples, folds) arrays, in which each part ends in weightless rows."""
         lengths = np.array([len(rows) for rows in parts])
         # Whole batches, so that every language and part runs on the same compiled graph.
@@ -96,8 +94,20 @@ class GenderClassifier(Scorer[GenderTask]):
         return {"vector": rows, "gender": task.labels[rows], "weight": task.weights[rows] * real}
 
 
+def _first_member(probe: Any, projection: tuple[np.ndarray, np.ndarray] | None) -> Any:
+    """The first fold's classifier stands for all, to save room."""
+    from tfblm.probes.gender_classifier import member_model
+    from tfblm.probes.linear import dense_model
+
+    member = member_model(probe, 0)
+    if not projection:
+        return member
+    centre, matrix = projection
+    return dense_model(matrix, centre - centre @ matrix, then=member)
+
+
 def _scaling(vectors: np.ndarray, weights: np.ndarray, folds: Sequence[Fold]) -> list[np.ndarray]:
-    """Each fold's centre and scale, (folds, width), from all the nouns that it doesn't hold out.
+    """Each fold's centre and scale, (folds, width), from all the items that it doesn't hold out.
 
     Those are more than it trains on only in an online code, whose first blocks are too small to
     scale by. The result has a length of about 1, so that one learning rate suits every width.
@@ -111,39 +121,3 @@ def _scaling(vectors: np.ndarray, weights: np.ndarray, folds: Sequence[Fold]) ->
     # The floor keeps a dimension that barely varies in training from blowing up in testing.
     floor = 0.01 * variance.mean(axis=1, keepdims=True) + 1e-8
     return [centre, ((variance + floor) * vectors.shape[1]) ** -0.5]
-
-
-@dataclass(frozen=True)
-class SpellingClassifier(Scorer[GenderTask]):
-    """Logistic regression on the words' runs of 1 to 5 letters, with both ends marked."""
-
-    def fit(
-        self, data: NounData, folds: Sequence[Fold], seed: int, logs: Path | None, label: str
-    ) -> Fitted[GenderTask]:
-        from sklearn.dummy import DummyClassifier
-        from sklearn.feature_extraction.text import CountVectorizer
-        from sklearn.linear_model import LogisticRegression
-        from threadpoolctl import threadpool_limits
-
-        task, grams = (
-            data.task,
-            CountVectorizer(analyzer="char_wb", ngram_range=(1, 5), binary=True),
-        )
-        features, models = grams.fit_transform(task.words).astype(np.float64), []
-        for rows in (fold.train for fold in folds):
-            varied = len(np.unique(task.labels[rows])) > 1
-            model = LogisticRegression(max_iter=1000) if varied else DummyClassifier()
-            # On vectors this short, BLAS threads spend their time waiting for each other.
-            with threadpool_limits(1, "blas"):
-                models.append(model.fit(features[rows], task.labels[rows], task.weights[rows]))
-
-        def score(data: NounData, rows: Rows) -> list[np.ndarray]:
-            # A gender that a fold never trains on gets next to no probability.
-            found = [np.full((len(own), len(task.classes)), 1e-9) for own in rows]
-            for shares, model, own in zip(found, models, rows, strict=True):
-                shares[:, model.classes_] += model.predict_proba(
-                    grams.transform(data.task.words[own])
-                )
-            return list(map(np.log, found))
-
-        return Fitted(score)

@@ -1,0 +1,115 @@
+"""From a layer study's predictions to its scores, confusions and worst mistakes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tfblm.evaluation import scores
+from tfblm.evaluation.predictions import Predictions
+from tfblm.evaluation.spec import HELD_OUT, VALIDATION
+from tfblm.results.probe import LayerCurve, LayerScore, Mistake, ProbeControls, ProbeScore
+from tfblm.results.standing import Standing
+from tfblm.words.controls import SHUFFLED, SPELLING, UNTRAINED, description_length
+from tfblm.words.layers import LayerStudy
+from tfblm.words.study import against_baselines
+
+_WORST = 10
+
+
+class Curves:
+    """`best_layer` is that of all the folds' validation parts, and `choices` has each one's own."""
+
+    def __init__(self, study: LayerStudy[Any], predictions: Predictions) -> None:
+        self.study, self.predictions = study, predictions
+        folds = [predictions.of(name, VALIDATION).groupby("fold") for name in study.names.values()]
+        # The loss only breaks ties, as between layers that make no mistake.
+        merits = np.array(
+            [[scores.accuracy(f) - 1e-9 * scores.cross_entropy(f) for _, f in own] for own in folds]
+        )
+        numbers = np.array(list(study.names))
+        self.best_layer = int(numbers[merits.mean(axis=1).argmax()])
+        self.choices: list[int] = numbers[merits.argmax(axis=0)].tolist()
+
+    def frame(self, layer: int, name: str = HELD_OUT) -> pd.DataFrame:
+        return self.predictions.of(self.study.names[layer], name)
+
+    def selected(self, name: str = HELD_OUT) -> pd.DataFrame:
+        """Each fold's rows, from the layer that it chose."""
+        frames = (self.frame(layer, name) for layer in self.choices)
+        return pd.concat([f[f["fold"] == n] for n, f in enumerate(frames)], ignore_index=True)
+
+    def curve(self, name: str) -> LayerCurve:
+        """Of the test set of this `name`."""
+        study, tested = self.study, self.study.tested[name]
+        frames = {layer: self.frame(layer, name) for layer in study.names}
+        first = next(iter(frames.values()))
+        spelling = study.spelling(self.predictions, study.names[self.best_layer], name)
+        is_new = np.ones(len(first), bool)
+        if name == HELD_OUT and len(study.item_folds) == 1:
+            is_new = ~first["group"].isin(study.task.groups[study.item_folds[0].seen]).to_numpy()
+
+        def score(frame: pd.DataFrame, loss: float | None = None) -> ProbeScore:
+            new, overlap, chance = frame[is_new], 1 - is_new.mean(), 1 / len(study.task.classes)
+            found: tuple[Any, ...] = ()
+            if len(new):
+                others = against_baselines(tested.task, new, spelling[is_new])
+                best = max(others.items(), key=lambda one: (one[1].accuracy, one[0] == SPELLING))
+                found = (scores.accuracy(new), scores.accuracy_interval(new), *best)
+            return ProbeScore(
+                scores.accuracy(frame),
+                scores.accuracy_interval(frame),
+                scores.balanced_accuracy(frame),
+                scores.cross_entropy(frame) if loss is None else loss,
+                scores.difference(frame, spelling),
+                Standing("unseen" if overlap else "all", len(new), float(overlap), chance, *found),
+            )
+
+        has_controls = study.settings["controls"] and name == HELD_OUT
+        layers = [
+            LayerScore(
+                **vars(score(f)), layer=n, controls=self._controls(n) if has_controls else None
+            )
+            for n, f in frames.items()
+        ]
+        mean = first.assign(credit=np.mean([frame["credit"] for frame in frames.values()], axis=0))
+        return LayerCurve(
+            items=len(tested.items.items),
+            classes=tested.items.classes,
+            dropped=dict(tested.items.dropped),
+            majority=float(tested.task.shares(first["item"].to_numpy()).max()),
+            spelling=scores.accuracy(spelling),
+            layers=layers,
+            selected=score(self.selected(name)),
+            mean=score(mean, float(np.mean([layer.loss for layer in layers]))),
+        )
+
+    def confusions(self) -> dict[str, dict[str, int]]:
+        classes, found = self.study.task.classes, dict[str, dict[str, int]]()
+        counts = self.frame(self.best_layer).groupby(["answer", "choice"]).size()
+        for (answer, choice), count in counts.items():
+            found.setdefault(classes[answer], {})[classes[choice]] = int(count)
+        return found
+
+    def worst(self) -> list[Mistake]:
+        """The surest mistakes, one for each group."""
+        frame, classes = self.frame(self.best_layer), self.study.task.classes
+        frame = frame.assign(sure=np.exp(scores.option_scores(frame).max(axis=1)))
+        wrong = frame[frame["answer"] != frame["choice"]]
+        wrong = wrong.sort_values("sure", ascending=False, kind="stable").drop_duplicates("group")
+        return [
+            Mistake(i.marked, i.label, classes[row.choice], float(row.sure), str(i.file), i.line)
+            for row in wrong.head(_WORST).itertuples()
+            for i in [self.study.items.items[row.item]]
+        ]
+
+    def _controls(self, layer: int) -> ProbeControls:
+        study, name, own = self.study, self.study.names[layer], self.frame(layer)
+        shuffled, untrained = (
+            self.predictions.of(f"{name}: {control}", HELD_OUT) for control in (SHUFFLED, UNTRAINED)
+        )
+        return ProbeControls(
+            scores.paired(own, shuffled),
+            description_length(study.task, study.probes[name], self.predictions),
+            scores.paired(own, untrained) if len(untrained) else None,
+        )
