@@ -9,6 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+from tfblm.backend.devices import devices_in_use
 from tfblm.errors import InputError
 from tfblm.evaluation.spec import RELEASE
 from tfblm.io.files import PathLike
@@ -39,13 +40,18 @@ _KINDS = {
 
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
-    """`data` has each file's SHA-256, as it was read. `fits` are the keys of the result's fits."""
+    """`data` has each file's SHA-256, as it was read. `fits` are the keys of the result's fits.
+
+    `devices` are those of the process that finished it, by framework. Each fit records its own.
+    """
 
     format: Literal[1]
     study: str
     settings: dict[str, Any]
     data: dict[str, str]
     versions: dict[str, str]
+    devices: dict[str, str] = field(default_factory=dict)
+    precision: str | None = None
     fits: tuple[str, ...] = ()
     result: Any = field(repr=False)
 
@@ -86,6 +92,8 @@ def write_run(
         settings=dict(settings),
         data=dict(data),
         versions=_versions(),
+        devices=devices_in_use(),
+        precision=settings.get("precision", "float32"),
         fits=tuple(sorted(fits)),
         result=result,
     )

@@ -6,7 +6,7 @@ or absent.
 """
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from filelock import FileLock
 
+from tfblm.backend.devices import devices_in_use
 from tfblm.errors import InputError
 from tfblm.evaluation.scorer import Fitted, Scored, Training
 from tfblm.evaluation.spec import VALIDATION, Part, Spec
@@ -36,6 +37,7 @@ class FitRecord:
     logs: Path | None
     weights: Path | None
     checksum: str | None
+    devices: dict[str, str] = field(default_factory=dict)
     format: Literal[1] = 1
 
 
@@ -129,7 +131,7 @@ class Store:
             if logs and fitted.log:
                 fitted.log(logs, {name: one for name, one in scored.items() if name != VALIDATION})
         parts = earlier.parts if (earlier := self.record(spec)) else ()
-        files = (spec.logs, spec.weights, checksum)
+        files = (spec.logs, spec.weights, checksum, devices_in_use())
         self._keep(spec, scored, FitRecord(spec.description, fitted.training, parts, *files))
         return fitted
 

@@ -71,11 +71,12 @@ class Inputs:
             for key in kind.inputs.keys() & options.keys():
                 text, value = kind.keys[key].option.text, options[key]
                 several = text == list[Path] or list[Path] in get_args(text)
-                options[key] = (
-                    {k: self._sources(name, several) for k, name in value.items()}
-                    if isinstance(value, dict)
-                    else self._sources(value, several)
-                )
+                if isinstance(value, dict):
+                    options[key] = {k: self._sources(name, several) for k, name in value.items()}
+                elif isinstance(value, list):
+                    options[key] = [self._sources(name, False) for name in value]
+                else:
+                    options[key] = self._sources(value, several)
         if "encoder" in kind.keys:
             with prefixed(f"{table.key}.encoder"):
                 how = options.get("encoder", DEFAULT_ENCODER), options.get("precision", "float32")

@@ -9,17 +9,19 @@ from tfblm.blm.options import LIKELIHOOD, AnyProbeOptions
 from tfblm.evaluation.resumable import Resumable, StudyOptions
 from tfblm.gender.variants import variants_for
 from tfblm.io.options import Declared
+from tfblm.results import probe
 from tfblm.results.gender import MEASURES
 from tfblm.results.pairs import MEAN
 from tfblm.studies.ablation import AblationOptions, AblationStudy
 from tfblm.studies.layers import LayersOptions, LayersStudy
 from tfblm.studies.pairs import PairsSettings, PairsStudy
+from tfblm.studies.probe import ProbeOptions, ProbeStudy
 from tfblm.studies.run import run_study
 from tfblm.studies.transfer import TransferOptions, TransferStudy
 
 Keys = Mapping[str, Any]
 
-_DEEPEST_LAYER = 99
+_LAYERS = [f"layer-{number}" for number in range(100)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,16 @@ KINDS = {
         # Never a later run, which could only have been chosen for its test score.
         exportable=lambda table: ["run-1"] * (table.get("probe") != LIKELIHOOD),
     ),
+    "probe": Kind(
+        ProbeStudy.of,
+        ProbeOptions,
+        probe.MEASURES,
+        tested=lambda table: [
+            *(*_LAYERS, probe.SELECTED, probe.MEAN),
+            *(f"test-{n + 1}" for n in range(len(table.get("test", [])))),
+        ],
+        exportable=lambda table: _LAYERS,
+    ),
     "gender-transfer": Kind(
         TransferStudy,
         TransferOptions,
@@ -74,7 +86,7 @@ KINDS = {
         LayersStudy,
         LayersOptions,
         MEASURES,
-        tested=lambda table: [f"layer-{n}" for n in range(_DEEPEST_LAYER + 1)],
+        tested=lambda table: _LAYERS,
         renamed={"nouns": "paths"},
     ),
     "gender-ablation": Kind(

@@ -65,6 +65,8 @@ class StudyTable:
                     raise InputError("is searched, and also set")
         choices, key = self.exportable, f"{self.key}.push"
         if self.push is not None:
+            if not choices:
+                raise InputError(f"{key}: a {self.kind_name} study has no weights to push")
             required = ["min_accuracy", *(["weights"] if len(choices) > 1 else [])]
             weights = checked(key, self.push, _PUSH, required).get("weights", choices[0])
             require_known(f"{key}.weights", weights, choices, "weights")

@@ -106,7 +106,9 @@ def _with_provenance(record: RunRecord, run: Path) -> Iterator[Section]:
     yield replace(first, warnings=[*notes, *first.warnings])
     yield from rest
     settings = record.settings | {"steps": None, "items": None}  # These are for programs.
-    rows = flat(settings) + flat({"sha256": record.data, "version": record.versions})
+    rows = flat(settings) + flat(
+        {"sha256": record.data, "version": record.versions, "device": record.devices}
+    )
     yield Section("Settings", table=Table(["setting", "value"], rows), folded=True)
 
 

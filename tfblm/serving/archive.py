@@ -10,7 +10,7 @@ import numpy as np
 from tfblm.backend import keras
 from tfblm.backend import tensorflow as tf
 from tfblm.errors import InputError, first_line
-from tfblm.io.records import to_json
+from tfblm.io.records import read_arrays, to_json
 from tfblm.serving.manifest import ABOUT, MANIFEST, Manifest
 
 Tensors = dict[str, Any]
@@ -21,12 +21,27 @@ WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
 def load_probe(path: Path) -> Any:
     """Safe mode refuses a file that holds code. The probe's layers must be registered already."""
-    if keras.backend.backend() != "tensorflow":
-        raise InputError("an export is a TensorFlow graph; set KERAS_BACKEND=tensorflow")
+    _require_tensorflow()
     try:
         return keras.saving.load_model(path, compile=False, safe_mode=True)
     except (ValueError, TypeError, KeyError, OSError, zipfile.BadZipFile) as error:
         raise InputError(f"can't be loaded as a probe: {first_line(error)}", path) from None
+
+
+def load_linear(path: Path, classes: int) -> Any:
+    """A linear probe's arrays, as a Keras model that gives probabilities."""
+    from tfblm.probes.linear import dense_model
+
+    _require_tensorflow()
+    kernel, bias = (read_arrays(path).get(name, np.zeros(())) for name in ("kernel", "bias"))
+    if not kernel.shape[1:] == bias.shape == (classes,):
+        raise InputError(f"damaged: not a linear probe of {classes} values", path)
+    return dense_model(kernel, bias, then=keras.layers.Softmax())
+
+
+def _require_tensorflow() -> None:
+    if keras.backend.backend() != "tensorflow":
+        raise InputError("an export is a TensorFlow graph; set KERAS_BACKEND=tensorflow")
 
 
 class Archive:

@@ -22,6 +22,9 @@ def model_card(
     if manifest.study == "blm":
         title, scores = f"BLM probe: {record.settings['probe']}", _blm_scores(record, manifest)
         facts = [f"A problem has {manifest.sentences} context sentences."]
+    elif manifest.study == "probe":
+        title, scores = f"Probe: {record.result.feature}", _probe_scores(record, manifest.weights)
+        facts = [f"It takes a {manifest.unit}'s vector. Classes: {', '.join(manifest.classes)}."]
     else:
         title, scores = "Gender probe", _gender_scores(record, manifest.weights, vectors)
         facts = [f"It takes the vectors of `{vectors}`. Classes: {', '.join(manifest.classes)}."]
@@ -67,6 +70,17 @@ def _blm_scores(record: RunRecord, manifest: Manifest) -> list[str]:
         f"Accuracy with the `{result.split}` split. *Answers alone* is a rule that never sees "
         "the context, and *overlap* is the share of test sentences seen in training.",
         _table(header, rows),
+    ]
+
+
+def _probe_scores(record: RunRecord, weights: str) -> list[str]:
+    result = record.result
+    score = result.scores()[weights]
+    row = (score.text, result.spelling, result.majority, result.items, score.standing.overlap)
+    return [
+        "Over all folds. The weights are the first fold's. *Overlap* is the share of test items "
+        "that training had a relative of.",
+        _table(("Accuracy (95%)", "Spelling alone", "Majority class", "Items", "Overlap"), [row]),
     ]
 
 

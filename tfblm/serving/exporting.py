@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 MAX_WORDS = 200_000
 
-_STUDIES = ("blm", "gender-transfer", "gender-layers", "gender-ablation")
+_STUDIES = ("blm", "gender-transfer", "gender-layers", "gender-ablation", "probe")
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def export(
         run: The folder or the result of a run, or of a search.
         to: The model's folder, by default under saved_models/.
         weights: A file in the run's weights/, such as "run-2". The default is the first, never
-            the best.
+            the one that tests best. Of `tfblm probe`, it is the layer that validation chose.
         text: Add a signature for raw sentences or words. By default only words get one.
         encoder: Where the run's encoder is now, if it has moved.
         language: The one that a transfer probe is to read, if not its own.
@@ -77,19 +77,23 @@ def export(
         >>> tfblm.export("runs/first", "saved_models/agreement").path
     """
     run, record = _run_in(Path(run))
-    settings, study = record.settings, "blm" if record.study == "blm" else "gender"
+    settings, study = record.settings, record.study.partition("-")[0]
     names = _weight_names(run, record)
-    weights = weights or names[0]
+    weights = weights or (f"layer-{record.result.best_layer}" if study == "probe" else names[0])
     require_choice("weights", weights, names)
     require_at_least(0, max_words=max_words)
     if language and record.study != "gender-transfer":
         raise InputError("--language is for a run of `tfblm gender transfer`")
     require_choice("language", language or weights, names)
-    file = run / "weights" / f"{weights}.keras"
+    file = run / "weights" / f"{weights}{_suffix(record)}"
     if study == "blm" and not settings.get("probe_identity"):
         require_choice("probe", settings["probe"], PROBES)
-    require_plain_probe(file)
-    name = re.sub(r"[^\w-]+", "", str(settings["probe"])) if study == "blm" else f"gender-{weights}"
+    if file.suffix == ".keras":
+        require_plain_probe(file)
+    subject = re.sub(r"\W+", "-", record.result.feature) if study == "probe" else study
+    name = (
+        re.sub(r"[^\w-]+", "", str(settings["probe"])) if study == "blm" else f"{subject}-{weights}"
+    )
     model = Path(to or Path("saved_models", f"{name}-on-{language}" if language else name))
     require_room(model, study)
 
@@ -101,7 +105,7 @@ def export(
             vocabulary = read_vocabulary(run, record, language or weights, vectors, max_words)
         elif text:
             raise InputError("this run has no table of word vectors for --text to put in the graph")
-        archive, manifest = _gender(record, file, language or weights, vocabulary)
+        archive, manifest = _classifier(record, file, language or weights, vocabulary)
     card = model_card(record, manifest, archive.signatures, language or weights)
     from tfblm.backend import tensorflow as tf
 
@@ -129,15 +133,21 @@ def _run_in(folder: Path) -> tuple[Path, RunRecord]:
     raise InputError(f"a {record.study} folder has no probe of its own{hint}", folder)
 
 
+def _suffix(record: RunRecord) -> str:
+    is_linear = record.study == "probe" and record.settings["probe"] == "linear"
+    return ".safetensors" if is_linear else ".keras"
+
+
 def _weight_names(run: Path, record: RunRecord) -> list[str]:
     """In the order of training."""
     result = vars(record.result)
-    found = sorted((f.stem for f in run.glob("weights/*.keras")), key=lambda n: (len(n), n))
+    files = f"weights/*{_suffix(record)}"
+    found = sorted((file.stem for file in run.glob(files)), key=lambda n: (len(n), n))
     names = [
         name for name in result.get("pairs") or result.get("variants") or found if name in found
     ]
     if not names:
-        raise InputError("the run has no weights/*.keras", run)
+        raise InputError(f"the run has no {files}", run)
     return names
 
 
@@ -178,19 +188,22 @@ def _word_piece_model(encoder: Any) -> Checkpoint:
     return encoder.checkpoint
 
 
-def _gender(
+def _classifier(
     record: RunRecord, file: Path, language: str, vocabulary: Vocabulary | None
 ) -> tuple["Archive", Manifest]:
-    from tfblm.serving.archive import load_probe
+    from tfblm.serving.archive import load_linear, load_probe
     from tfblm.serving.gender_graph import gender_archive
 
-    model, classes = load_probe(file), tuple(sorted(record.result.classes))
+    settings, classes = record.settings, tuple(sorted(record.result.classes))
+    model = load_probe(file) if file.suffix == ".keras" else load_linear(file, len(classes))
     motion = file.with_name(f"{language}.alignment.safetensors")
     moved = record.study == "gender-transfer" and record.result.languages[language].dictionary_pairs
     alignment = Alignment(**read_arrays(motion)) if moved else None
-    source = None
-    if record.study == "gender-layers":
-        source = _source(record.settings, View(int(file.stem.removeprefix("layer-")), "mean"))
+    source, unit = None, settings.get("unit", "word")
+    if "encoder" in settings:
+        pooling = settings.get("subword", "mean") if unit == "word" else settings["pooling"]
+        source = _source(settings, View(int(file.stem.removeprefix("layer-")), pooling))
     signatures = (VECTORS, WORDS) if vocabulary else (VECTORS,)
-    manifest = Manifest("gender", file.stem, model.input_shape[1], signatures, source, 0, classes)
+    about = (file.stem, model.input_shape[1], signatures, source, 0, classes, unit)
+    manifest = Manifest("probe" if record.study == "probe" else "gender", *about)
     return gender_archive(model, classes, alignment, vocabulary), manifest

@@ -1,4 +1,4 @@
-"""Words, or their vectors, through a gender export."""
+"""Words, sentences or their vectors through an exported classifier."""
 
 import io
 import re
@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.encoders.protocol import EncoderLike, TextError, Word
-from tfblm.encoders.store import embed_words
+from tfblm.encoders.registry import view_of
+from tfblm.encoders.store import embed_sentences, embed_words
 from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_bytes, read_lines
 from tfblm.io.sources import as_readable, is_path, naming_rows, path_of
 from tfblm.io.text import normalise
-from tfblm.serving.manifest import VECTORS, WORDS
+from tfblm.serving.manifest import VECTORS, WORDS, Source
 from tfblm.serving.models import Local, Remote
 
 _BATCH = 1024
@@ -73,13 +74,7 @@ def _classify(
         if WORDS in manifest.signatures:
             signature, name, inputs = WORDS, "words", np.array(list(lines.values()), object)
         elif manifest.encoder:
-            words = [_in_context(text, data, line) for line, text in lines.items()]
-            try:
-                layers = embed_words(manifest.encoder.load(encoder, words=words), words)
-            except TextError as error:
-                line = list(lines)[[word.text for word in words].index(error.text)]
-                raise InputError(str(error), data, line) from None
-            inputs = layers[:, manifest.encoder.views[0].layer]
+            inputs = _encoded(manifest.encoder, manifest.unit, lines, data, encoder)
         else:
             raise InputError(
                 "this export has no words; give it vectors in a .npy file or array", data
@@ -96,6 +91,21 @@ def _classify(
         label = None if choice is None else manifest.classes[choice]
         genders.append(GenderPrediction(line, word, choice, label, row.tolist(), found))
     return genders
+
+
+def _encoded(
+    source: Source, unit: str, lines: dict[int, str], path: Path, encoder: EncoderLike | None
+) -> np.ndarray:
+    (view,), texts = source.views, list(lines.values())
+    try:
+        if unit == "sentence":
+            loaded = source.load(encoder, texts)
+            return embed_sentences(loaded, texts, [view_of(loaded, view.layer, view.pooling)])[:, 0]
+        words = [_in_context(text, view.pooling, path, line) for line, text in lines.items()]
+        texts = [word.text for word in words]
+        return embed_words(source.load(encoder, words=words), words)[:, view.layer]
+    except TextError as error:
+        raise InputError(str(error), path, list(lines)[texts.index(error.text)]) from None
 
 
 def _read_array(path: Path) -> np.ndarray:
@@ -120,10 +130,9 @@ def _checked_vectors(array: np.ndarray, width: int, path: Path) -> np.ndarray:
     return vectors
 
 
-def _in_context(text: str, path: Path, line: int) -> Word:
-    """A word alone, or a sentence with its noun in square brackets."""
+def _in_context(text: str, subword: str, path: Path, line: int) -> Word:
+    """A word alone, or a sentence with its word in square brackets."""
     if not (match := _MARKED.fullmatch(text if " " in text or "[" in text else f"[{text}]")):
         raise InputError("give one word, or mark one in its sentence: Vi ser [huset] .", path, line)
-    before, noun, after = match.groups()
-    tokens = (*before.split(), noun, *after.split())
-    return Word(tokens, len(before.split()), before + noun + after, len(before), len(before + noun))
+    before, word, _ = match.groups()
+    return Word.at("".join(match.groups()), len(before), len(before + word), subword)

@@ -72,15 +72,19 @@ class Source:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`sentences` is a BLM context's length. `classes` orders a gender probe's probabilities."""
+    """`sentences` is a BLM context's length. `classes` orders another probe's probabilities.
 
-    study: Literal["blm", "gender"]
+    That probe classifies a `unit`. For a word, the view's pooling says which subword stands for it.
+    """
+
+    study: Literal["blm", "gender", "probe"]
     weights: str
     width: int
     signatures: tuple[str, ...]
     encoder: Source | None = None
     sentences: int = 0
     classes: tuple[str, ...] = ()
+    unit: Literal["word", "sentence"] = "word"
     format: int = FORMAT
 
 

@@ -18,7 +18,7 @@ from tfblm.serving.solutions import Solution, solve_problems
 
 @dataclass(frozen=True)
 class Predicted(Result):
-    """`model` is the version that answered. `classes` orders a gender probe's scores.
+    """`model` is the version that answered. `classes` orders a classifier's scores.
 
     `accuracy` is over the problems whose right answer the file gives, if there are any.
     """
@@ -66,13 +66,13 @@ def _credits(predictions: Sequence[Solution] | Sequence[GenderPrediction]) -> li
 def predict(
     model: PathLike, data: Data | Sequence[str] | np.ndarray, *, encoder: EncoderLike | None = None
 ) -> Predicted:
-    """Solve BLM problems, or tell nouns' genders, with an exported probe.
+    """Solve BLM problems, or classify words or sentences, with an exported probe.
 
     Args:
         model: An export's folder, or a URL such as http://localhost:8501/v1/models/NAME.
-        data: For a BLM probe, problems: a file, a folder, a DataFrame or a list of dicts. For a
-            gender probe, words (a list, or a file with one a line) or their vectors (an array of
-            shape (words, width), or a .npy file).
+        data: For a BLM probe, problems: a file, a folder, a DataFrame or a list of dicts. For any
+            other, words or sentences (a list, or a file with one a line) or their vectors (an array
+            of shape (items, width), or a .npy file). Mark a word in its sentence as [this].
         encoder: Where the probe's encoder is now, if it has moved. Unless the export takes raw
             text, the text is encoded here.
 

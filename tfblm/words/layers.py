@@ -175,7 +175,7 @@ class LayerStudy(ClassifierStudy[ResultT]):
         if not other.items:
             raise InputError(
                 f"nothing is left to test in {', '.join(other.checksums)}: {dict(other.dropped)}. "
-                f"It has {found}, and training has {', '.join(self.task.classes)}; --map renames values"
+                f"It has {found}, and training has {', '.join(self.task.classes)}; see --map"
             )
         task = other.task(self.task.classes)
         turn = (np.arange(may.shape[1]) - task.groups[:, None]) % may.shape[1]
