@@ -80,8 +80,8 @@ class LayerScore(ProbeScore):
 class LayerCurve:
     """One test set's scores. `classes` counts its `items`, and `dropped` those left out.
 
-    `selected` has each fold read the layer that its own validation part chooses, so no test item
-    has a say in it. `mean` is over the layers.
+    `selected` has each fold read the layer that is best on the validation items that it doesn't
+    test. `mean` is over the layers.
     """
 
     items: int
@@ -153,7 +153,7 @@ class ProbeResult(StudyResult, LayerCurve):
     def summary(self) -> Iterator[Display]:
         curves = {self.feature: self, **self.tests}
         rows = [(name, *one.selected.standing.cells()) for name, one in curves.items()]
-        yield Display(["", *HEADER], rows, "With each fold's layer chosen on its validation part")
+        yield Display(["", *HEADER], rows, "With each fold's layer chosen on validation")
 
     def rows(self) -> Iterator[Row]:
         for name, curve in {"held-out": self, **self.tests}.items():

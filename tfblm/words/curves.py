@@ -18,18 +18,23 @@ _WORST = 10
 
 
 class Curves:
-    """`best_layer` is that of all the folds' validation parts, and `choices` has each one's own."""
+    """`best_layer` is best on all the folds' validation items.
+
+    One fold's are too few to choose a layer by. So for each fold, `choices` has the layer that is
+    best on all those that the fold doesn't test.
+    """
 
     def __init__(self, study: LayerStudy[Any], predictions: Predictions) -> None:
         self.study, self.predictions = study, predictions
-        folds = [predictions.of(name, VALIDATION).groupby("fold") for name in study.names.values()]
-        # The loss only breaks ties, as between layers that make no mistake.
-        merits = np.array(
-            [[scores.accuracy(f) - 1e-9 * scores.cross_entropy(f) for _, f in own] for own in folds]
-        )
-        numbers = np.array(list(study.names))
-        self.best_layer = int(numbers[merits.mean(axis=1).argmax()])
-        self.choices: list[int] = numbers[merits.argmax(axis=0)].tolist()
+        frames = {n: predictions.of(name, VALIDATION) for n, name in study.names.items()}
+        items, numbers = next(iter(frames.values()))["item"].to_numpy(), list(frames)
+        # The probability only breaks ties, as between layers that make no mistake.
+        merits = np.array([f["credit"] + 1e-6 * _probability(f) for f in frames.values()])
+        self.best_layer = numbers[merits.sum(axis=1).argmax()]
+        self.choices = [
+            numbers[merits[:, ~np.isin(items, fold.test)].sum(axis=1).argmax()]
+            for fold in study.item_folds
+        ]
 
     def frame(self, layer: int, name: str = HELD_OUT) -> pd.DataFrame:
         return self.predictions.of(self.study.names[layer], name)
@@ -113,3 +118,8 @@ class Curves:
             description_length(study.task, study.probes[name], self.predictions),
             scores.paired(own, untrained) if len(untrained) else None,
         )
+
+
+def _probability(frame: pd.DataFrame) -> np.ndarray:
+    """Of each row's right answer."""
+    return np.exp(scores.option_scores(frame)[np.arange(len(frame)), frame["answer"]], dtype=float)
