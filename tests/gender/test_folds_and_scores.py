@@ -26,12 +26,17 @@ def guessing(task, labels):
     return answering(task, np.where(np.eye(len(task.classes))[labels], 0.9, 0.1))
 
 
+def occurring(task, counts):
+    arrays = (task.lemmas, task.words, task.labels, task.stems)
+    return type(task)(*(np.repeat(one, counts) for one in arrays), task.classes)
+
+
 @given(st.lists(st.integers(0, 29), max_size=80), st.integers(1, 10))
 def test_a_group_or_a_lemma_has_one_role_in_each_fold(stems, folds):
     stems = [f"s{stem}" for stem in [*range(30), *stems]]
     task = task_of(["ab"[i % 2] for i in range(len(stems))], stems)
     counts = [1 + i % 3 for i in range(len(stems))]
-    task, stems = task.occurring(counts, task.words.repeat(counts)), np.repeat(stems, counts)
+    task, stems = occurring(task, counts), np.repeat(stems, counts)
     for fold in stratified_folds(task.labels, task.groups, folds, 0):
         assert sum(len(set(stems[rows])) for rows in vars(fold).values()) == 30
 
@@ -68,7 +73,7 @@ def test_scores_match_scikit_learn(seed):
 
 
 def test_a_frequent_lemma_counts_once():
-    task = task_of("ab" * 10).occurring([500] + [1] * 19, ["word"] * 519)
+    task = occurring(task_of("ab" * 10), [500] + [1] * 19)
     guesses = np.where(task.lemmas == "n0", 1 - task.labels, task.labels)
     scores = gender_scores(task, guessing(task, guesses), 0)
     assert (scores.accuracy, scores.nouns, scores.majority) == (0.95, 20, 0.5)
