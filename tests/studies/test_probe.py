@@ -161,7 +161,7 @@ def test_the_command_its_report_and_a_pipeline(cli, small_bert):
         f'encoder = "{small_bert}"\npush = {{ weights = "layer-0", min_accuracy = 0.9 }}\n'
     )
     piped = cli("pipeline", "one.toml", "--json").json
-    figures = {one["on"]: one["value"] for one in piped["figures"]}
+    figures = {one["on"]: one["measured"] for one in piped["figures"]}
     assert figures["mean"] == pytest.approx(np.mean([one["accuracy"] for one in last["layers"]]))
     assert figures["test-1"] == last["tests"]["<b>.conllu"]["selected"]["accuracy"]
     assert Path(piped["studies"][0]["push"]["path"], "saved_model.pb").is_file()
