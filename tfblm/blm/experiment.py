@@ -17,7 +17,7 @@ from tfblm.blm.subspace import GrammarSubspace
 from tfblm.blm.task import BlmTask, built_in
 from tfblm.encoders.pooling import WAVES
 from tfblm.encoders.protocol import Encoder, EncoderLike, View
-from tfblm.encoders.registry import load_sentence_encoder, view_of
+from tfblm.encoders.registry import load_sentence_encoder, own_pooling, view_of
 from tfblm.errors import InputError
 from tfblm.evaluation.folder import BUILT_IN
 from tfblm.evaluation.folds import Fold
@@ -97,11 +97,15 @@ class Experiment:
 
     def encoder(self, given: EncoderLike) -> Encoder:
         texts = (text for task in self._needed for text in task.problems.sentences)
-        return load_sentence_encoder(given, self.options.precision, texts)
+        options, encoder = self.options, load_sentence_encoder(given, self.options.precision, texts)
+        if not isinstance(options, ViewOptions):
+            return encoder
+        by_default = options.pooling is None and not self.probe.projects
+        return own_pooling(encoder) if by_default or options.pooling == "own" else encoder
 
     def views(self, encoder: Encoder, layer: int | None, pooling: str | None) -> tuple[View, ...]:
         """The last layer's CLS or, for a probe that takes several, those that hold most grammar."""
-        if not self.probe.projects:
+        if not self.probe.projects or pooling == "own":
             return (view_of(encoder, layer, pooling or "cls"),)
         middle = [ceil(encoder.depth / 2), ceil(encoder.depth * 2 / 3)]
         layers, poolings = middle if layer is None else [layer], [pooling] if pooling else [*WAVES]
@@ -216,7 +220,8 @@ class Experiment:
                 found[name] = f"{self.name} has none"
         if options.split == "random" and self.held_out == "given":
             found["split"] = "the data has its own test part, so only validation is cut at random"
-        if encoder.pools_itself and isinstance(options, ViewOptions) and options.pooling:
+        pooling = options.pooling if isinstance(options, ViewOptions) else None
+        if encoder.pools_itself and pooling not in (None, "own"):
             found["pooling"] = f"{encoder.name} pools for itself"
         return found
 

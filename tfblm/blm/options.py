@@ -98,7 +98,12 @@ class ViewOptions(BlmOptions):
     encoder: EncoderChoice = DEFAULT_ENCODER
     layer: Annotated[int | None, Option("0 is the embeddings.", "the last")] = None
     pooling: Annotated[
-        str | None, Option(f"{', '.join(POOLINGS)}.", "cls; rule picks its own", POOLINGS)
+        str | None,
+        Option(
+            f"{', '.join(POOLINGS)}.",
+            "cls, or a sentence-transformers model's own; rule picks several",
+            POOLINGS,
+        ),
     ] = None
 
 

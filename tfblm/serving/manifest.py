@@ -11,7 +11,8 @@ from tfblm.encoders.function import FunctionVectors
 from tfblm.encoders.hub_model import HubModel
 from tfblm.encoders.precomputed import Precomputed
 from tfblm.encoders.protocol import Encoder, EncoderLike, View, Word
-from tfblm.encoders.registry import load_encoder, view_of
+from tfblm.encoders.registry import load_encoder, own_pooling, view_of
+from tfblm.encoders.sentence_model import KIND as SENTENCE_MODEL
 from tfblm.errors import InputError
 
 FORMAT = 1
@@ -55,6 +56,7 @@ class Source:
             raise InputError(f"a TF Hub model is a program; to run it, add --encoder {self.name}")
         given = self.name if encoder is None else encoder
         loaded = load_encoder(given, self.precision, chain(texts, (w.form for w in words)))
+        loaded = own_pooling(loaded) if self.identity.startswith(SENTENCE_MODEL) else loaded
         was_own = needs_function or Precomputed.accepts(self.name)
         if encoder is not None and was_own and isinstance(loaded, FunctionVectors | Precomputed):
             # New sentences have new vectors, and only their maker knows which model gave them.
