@@ -17,8 +17,8 @@ from elmoformanylangs.modules.embedding_layer import EmbeddingLayer
 from tfblm.encoders.elmo import ElmoEncoder
 from tfblm.encoders.elmo_folder import PUBLISHED
 from tfblm.encoders.protocol import Word
-from tfblm.gender.treebank import read_occurrences
 from tfblm.io.records import to_json
+from tfblm.words.treebank import read_treebank
 
 SPECIAL = ["<oov>", "<bos>", "<eos>", "<pad>", "<bow>", "<eow>"]
 
@@ -54,7 +54,7 @@ def original(embedder: Embedder, words: list[Word]) -> np.ndarray:
 
 def main(treebank: Path = Path("nouns.conllu"), sentences: int = 256) -> None:
     logging.disable(logging.INFO)
-    words = [occurrence.word() for occurrence in read_occurrences(treebank)]
+    words = [one.word() for one in read_treebank(treebank).words if one.upos == "NOUN"]
     chosen = list(dict.fromkeys(word.tokens for word in words))[:sentences]
     words = [word for word in words if word.tokens in chosen]
     with tempfile.TemporaryDirectory() as folder:

@@ -17,10 +17,10 @@ from tfblm import InputError
 from tfblm.blm.generator.lexicon import SHIPPED
 from tfblm.blm.generator.phenomenon import find_phenomenon, read_phenomenon
 from tfblm.encoders.precomputed import Precomputed
-from tfblm.gender.treebank import read_occurrences
 from tfblm.io.files import read_text
 from tfblm.io.tables import read_table, write_table
 from tfblm.io.text import normalise
+from tfblm.words.treebank import read_sentences
 
 LETTERS = st.characters(codec="utf-8", exclude_categories=["Cc"])
 TEXT = st.text(LETTERS | st.sampled_from("=,\";|'\t "))
@@ -101,7 +101,9 @@ SEEDS = {name: (case, case.text.encode()) for name, case in CASES.items()} | {
     "npz": (with_read("a.npz", Precomputed), npz()),
     "binary vectors": (CASES["vectors"], b"2 2\nnull " + bytes(8) + b"\nnan " + bytes(8)),
     "words in sentences": (
-        with_read("a.conllu", lambda path: [found.word() for found in read_occurrences(path)]),
+        with_read(
+            "a.conllu", lambda path: [w.word() for s in read_sentences(path) for w in s.words]
+        ),
         CASES["CoNLL-U"].text.encode(),
     ),
     "dump": (

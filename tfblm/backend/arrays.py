@@ -24,6 +24,11 @@ def shareable(table: np.ndarray) -> np.ndarray:
     return copy
 
 
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each vector at a length of 1. Zeros stay zeros."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
 def to_tensor(table: np.ndarray) -> Any:
     """A float32 tensor in the table's own memory. TensorFlow's conversion would copy it twice."""
     from tfblm.backend import tensorflow as tf

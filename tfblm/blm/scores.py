@@ -47,17 +47,17 @@ def _with_leaks(
         (trained.problems, s.folds[0].seen, s.parts[name].rows[0], task.problems) for s in specs
     ]
     shared = float(np.mean([family_overlap(*run) for run in runs]))
-    score = _score(name, task, frames, float(np.mean([overlap(*run) for run in runs])))
+    score = set_score(name, task, frames, float(np.mean([overlap(*run) for run in runs])))
     score = replace(score, shared_families=shared)
     if by_design or not (score.overlap or shared):
         return score
     new = np.concatenate([unseen(*run) for run in runs])
     parts = {system: frame[new] for system, frame in frames.items()}
-    own = _score(name, task, parts, 0.0) if new.any() else None
+    own = set_score(name, task, parts, 0.0) if new.any() else None
     return replace(score, unseen_problems=int(new.sum()), unseen=own)
 
 
-def _score(name: str, task: BlmTask, frames: dict[str, DataFrame], overlap: float) -> Score:
+def set_score(name: str, task: BlmTask, frames: dict[str, DataFrame], overlap: float) -> Score:
     """The first of the `frames` is the probe's."""
     (_, frame), *controls = frames.items()
     tested, runs = task.problems.take(frame["item"].to_numpy()), scores.fold_accuracies(frame)

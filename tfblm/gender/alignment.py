@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tfblm.backend.arrays import unit
 from tfblm.encoders.spellings import bare
 from tfblm.errors import InputError
 from tfblm.gender.nouns import lemma_key
@@ -41,10 +42,6 @@ class Alignment:
 
     def then(self, outer: "Alignment") -> "Alignment":
         return Alignment(self.rotation @ outer.rotation, self.shift @ outer.rotation + outer.shift)
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 def procrustes(source: np.ndarray, target: np.ndarray) -> Alignment:

@@ -78,6 +78,8 @@ def export(
     """
     run, record = _run_in(Path(run))
     settings, study = record.settings, record.study.partition("-")[0]
+    if study == "blm" and settings["probe"] == "likelihood":
+        raise InputError("likelihood trains nothing, so there are no weights to export", run)
     names = _weight_names(run, record)
     weights = weights or (f"layer-{record.result.best_layer}" if study == "probe" else names[0])
     require_choice("weights", weights, names)

@@ -11,7 +11,7 @@ from tfblm.blm import error_analysis
 from tfblm.blm.experiment import Experiment
 from tfblm.blm.likelihood import Likelihood
 from tfblm.blm.options import CONTROLS, LIKELIHOOD, AnyProbeOptions, RunOptions
-from tfblm.blm.scores import _score
+from tfblm.blm.scores import set_score
 from tfblm.blm.task import BlmTask
 from tfblm.encoders.language_options import load_language_model
 from tfblm.errors import InputError
@@ -99,7 +99,7 @@ class LikelihoodStudy(Study[RunResult]):
         scores, worst = [], list[tuple[object, ...]]()
         for name, task in self.tasks.items():
             frames = {system: predictions.of(system, name) for system in (LIKELIHOOD, ALONE)}
-            scores.append(_score(name, task, frames, 0.0))
+            scores.append(set_score(name, task, frames, 0.0))
             rows, scored = frames[LIKELIHOOD]["item"], option_scores(frames[LIKELIHOOD])
             worst += error_analysis.largest_errors(name, task.problems, rows, scored)
         write_table(folder / error_analysis.FILE, error_analysis.COLUMNS, worst)

@@ -9,7 +9,12 @@ from annotated_types import Ge, Le
 
 from tfblm.encoders.pooling import POOLINGS
 from tfblm.encoders.protocol import SUBWORDS, Encoder
-from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, load_word_encoder
+from tfblm.encoders.registry import (
+    DEFAULT_ENCODER,
+    load_sentence_encoder,
+    load_word_encoder,
+    own_pooling,
+)
 from tfblm.errors import InputError
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.resumable import EncoderChoice, Precision, Seed, StudyOptions
@@ -50,9 +55,9 @@ class ProbeOptions(StudyOptions):
     _: KW_ONLY
     layers: Layers = None
     subword: Subword = "last"
-    pooling: Annotated[
-        str, Option("For sentences: mean, cls, wave1 or wave2.", choices=POOLINGS)
-    ] = "mean"
+    pooling: Annotated[str, Option(f"For sentences: {', '.join(POOLINGS)}.", choices=POOLINGS)] = (
+        "mean"
+    )
     probe: Annotated[
         str, Option("linear, in closed form; or mlp, in Keras.", choices=("linear", "mlp"))
     ] = "linear"
@@ -127,6 +132,7 @@ class ProbeStudy(LayerStudy[ProbeResult]):
         else:
             texts = (item.sentence for one in every for item in one.items)
             encoder = load_sentence_encoder(options.encoder, options.precision, texts)
+            encoder = own_pooling(encoder) if options.pooling == "own" else encoder
         return cls(options, every[0], encoder, others, erased)
 
     def __init__(

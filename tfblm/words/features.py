@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+from tfblm.encoders.spellings import bare
 from tfblm.errors import InputError
 from tfblm.words.items import Item, Items
 from tfblm.words.treebank import Occurrence, Treebank
@@ -74,4 +75,4 @@ class Features:
 
 
 def _lemma(word: Occurrence) -> str:
-    return word.lemma.lower()
+    return bare(word.lemma)

@@ -12,6 +12,7 @@ import numpy as np
 import regex
 
 from tfblm.encoders.protocol import Encoder, Word
+from tfblm.encoders.spellings import bare
 from tfblm.errors import InputError
 from tfblm.evaluation.groups import joined
 from tfblm.words.compounds import heads
@@ -60,7 +61,7 @@ class Item:
     @property
     def letters(self) -> str:
         """The spelling, without what doesn't make it another word or sentence."""
-        lower = self.spelling.lower()
+        lower = bare(self.spelling)
         return lower if lower.isalpha() else _PUNCTUATION.sub("", lower) or lower
 
 

@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from tfblm.backend.arrays import new_table
+from tfblm.backend.arrays import new_table, unit
 from tfblm.evaluation.folds import Fold
 from tfblm.evaluation.scorer import Fitted, Rows, Scorer, Training
 from tfblm.evaluation.task import Dataset
-from tfblm.gender.alignment import unit
 from tfblm.training.examples import Examples
 from tfblm.words.summaries import log_classifier
 from tfblm.words.task import LabelTask

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tfblm.backend.arrays import unit
 from tfblm.evaluation.scorer import Scored
 from tfblm.evaluation.scores import credit
-from tfblm.gender.alignment import unit
 from tfblm.probes.design import choose_grid, kernel_for
 from tfblm.training.summaries import Points, principal_components, write_summaries
 from tfblm.words.task import LabelTask
