@@ -1,0 +1,1 @@
+"""Changing a feature inside a language model, and measuring its preference again."""

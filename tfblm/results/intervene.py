@@ -1,0 +1,175 @@
+"""What `tfblm intervene` gives."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tfblm.results.base import Block, Difference, Display, Measured, Row, StudyResult, scalars
+
+USED, NOT_SPECIFIC = "used", "not specific"
+NO_PREFERENCE, NO_EFFECT = "no preference to change", "no clear effect"
+_DOING = {"swap": "Swapping", "erase": "Erasing"}
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Of the change at one layer and place. Differences are paired, and intervals 95%.
+
+    Attributes:
+        layer: 0 is the embeddings.
+        place: "cue" or "target".
+        accuracy: After the change, with its `interval`.
+        effect: That less the untouched accuracy.
+        random: The accuracy after a change of the same size along random directions.
+        versus_random: The accuracy less that.
+        other_feature: The same change's effect on another feature's pairs, if there are any.
+        clear: Accuracy is below both untouched and random, allowing for the number of effects.
+    """
+
+    layer: int
+    place: str
+    accuracy: float
+    interval: tuple[float, float]
+    effect: Difference
+    random: float
+    versus_random: Difference
+    other_feature: Difference | None
+    clear: bool
+
+    @property
+    def specific(self) -> bool:
+        """It is clear, and the other feature's pairs lose less than half as much."""
+        other = self.other_feature
+        return self.clear and not (other and other.mean <= self.effect.mean / 2)
+
+    @property
+    def where(self) -> str:
+        return f"layer {self.layer}, at the {self.place}"
+
+    @property
+    def mark(self) -> str:
+        return USED if self.specific else NOT_SPECIFIC if self.clear else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InterveneResult(StudyResult):
+    """Every accuracy is the mean over the feature's values, on the same pairs.
+
+    Attributes:
+        pairs: How many were tested; `values` counts them by the right value.
+        fitted_pairs: How many the change was fitted on, each fold leaving out the lemmas it tests.
+        left_out: How many of the treebank's pairs were not tested, by the reason.
+        depth: The model's last layer.
+        accuracy: Untouched, with its `interval`.
+        other_agreement: That of the second control, with its pairs and untouched accuracy.
+        effects: One for each layer and place.
+        verdict: "used", "not specific", "no preference to change" or "no clear effect".
+    """
+
+    agreement: str
+    encoder: str
+    method: str
+    pairs: int
+    values: dict[str, int]
+    fitted_pairs: int
+    left_out: dict[str, int]
+    depth: int
+    accuracy: float
+    interval: tuple[float, float]
+    other_agreement: str | None
+    other_pairs: int
+    other_accuracy: float | None
+    effects: list[Effect]
+    verdict: str = ""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        unmoved = NO_EFFECT if self.interval[0] > 0.5 else NO_PREFERENCE
+        vars(self)["verdict"] = self.strongest.mark or unmoved
+
+    @property
+    def strongest(self) -> Effect:
+        """The largest fall in accuracy: among the specific effects, or else the clear ones."""
+        return max(self.effects, key=lambda one: (one.specific, one.clear, -one.effect.mean))
+
+    def rows(self) -> Iterator[Row]:
+        for one in self.effects:
+            row = scalars(one)
+            for name in ("effect", "versus_random", "other_feature"):
+                if found := vars(one)[name]:
+                    low, high = found.interval
+                    row |= {name: found.mean, f"{name}_low": low, f"{name}_high": high}
+            yield row
+
+    def measured(self) -> Iterator[Measured]:
+        yield "untouched", "accuracy", self.accuracy, None
+        yield from ((one.where, "accuracy", one.accuracy, None) for one in self.effects)
+
+    def sample(self) -> Iterator[str]:
+        """Sentences on what was tested, and what was left out."""
+        values = ", ".join(f"{count:,} {value}" for value, count in self.values.items())
+        layers = len({one.layer for one in self.effects})
+        yield (
+            f"{self.encoder} on {self.pairs:,} pairs of {self.agreement} ({values}), at {layers} "
+            f"of layers 0 to {self.depth}. Each change is fitted on those of "
+            f"{self.fitted_pairs:,} pairs that have other lemmas than it is tested on."
+        )
+        if self.left_out:
+            reasons = (f"{count:,} because {why}" for why, count in self.left_out.items())
+            yield f"Left out: {'; '.join(reasons)}."
+        yield "Untouched, accuracy is {:.3f} ({:.3f} to {:.3f}).".format(
+            self.accuracy, *self.interval
+        )
+        if self.other_agreement:
+            yield (
+                f"The other feature is {self.other_agreement}: {self.other_pairs:,} pairs, with "
+                f"an untouched accuracy of {self.other_accuracy:.3f}."
+            )
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.sample()
+        header = [
+            "place",
+            "layer",
+            "accuracy",
+            "effect (95%)",
+            "random",
+            "on the other feature",
+            "",
+        ]
+        rows = [
+            (e.place, e.layer, e.accuracy, e.effect, e.random, e.other_feature or "", e.mark)
+            for e in sorted(self.effects, key=lambda one: one.place)
+        ]
+        yield Display(header, rows, f"{_DOING[self.method]} {self.agreement.partition(':')[2]}")
+        yield "For more, give --max-pairs or --all-layers."
+        yield from self.closing()
+
+    def conclusion(self) -> str:
+        best, feature = self.strongest, self.agreement.partition(":")[2]
+        change = (
+            f"{_DOING[self.method].lower()} it at {best.where}, takes accuracy from "
+            f"{self.accuracy:.3f} to {best.accuracy:.3f}, and a random change to {best.random:.3f}"
+        )
+        if self.verdict == USED:
+            layers: dict[str, list[str]] = {}
+            for one in filter(lambda one: one.specific, self.effects):
+                layers.setdefault(one.place, []).append(str(one.layer))
+            places = (
+                f"at the {place} in layer{'s' * (len(own) > 1)} {', '.join(own)}"
+                for place, own in layers.items()
+            )
+            return f"The model uses {feature}, {' and '.join(places)}: {change}."
+        if self.verdict == NOT_SPECIFIC:
+            return (
+                f"It isn't shown that the model uses {feature}: {change}, but the change harms "
+                f"{self.other_agreement} too, by {best.other_feature}."
+            )
+        if self.verdict == NO_PREFERENCE:
+            return (
+                f"The model doesn't clearly prefer the right form ({self.accuracy:.3f}), and no "
+                f"change to {feature} has a clear effect, so nothing shows that it uses it."
+            )
+        return (
+            f"No change to {feature} has a clear effect on these pairs: at most, {change}. The "
+            "model may still use it at another layer, or in a way that no linear change reaches."
+        )
