@@ -26,6 +26,7 @@ PAIRS = "pairs"
 
 _BLOCK = 4096
 _WORST = 10
+_LONGEST_SHOWN = 160
 _NO_VECTORS = FixedVectors(np.empty((0, 0), "float32"))
 _FULL_STOP = regex.compile(r"\p{Sentence_Terminal}\W*$")
 
@@ -112,9 +113,13 @@ class PairsExperiment:
 
     def worst(self, frame: pd.DataFrame) -> Iterator[WorstPair]:
         """The widest misses: each set's worst comes before any set's second worst."""
-        missed = frame[frame["credit"] == 0].sort_values("margin", kind="stable")
+        how, missed = self.scoring, frame[frame["credit"] == 0].sort_values("margin", kind="stable")
+        if how.model.kind == "masked" and (how.method == "masked-word" or not how.whole):
+            # Their other words are yet to be scored, which costs the square of the length.
+            is_target = missed["distance"].notna() | (how.method == "masked-word")
+            missed = missed[~is_target | (missed["good"].str.len() <= _LONGEST_SHOWN)]
         turns = missed.groupby("set").cumcount().sort_values(kind="stable")
-        rows, how = turns.index[:_WORST], self.scoring
+        rows = turns.index[:_WORST]
         pairs = [self.task.pairs[row] for row in rows]
         method = how.model.default_method if how.method == "masked-word" else how.method
         texts = [text for pair in pairs for text in pair.sentences]

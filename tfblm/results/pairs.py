@@ -141,6 +141,7 @@ class PairsResult(StudyResult):
 
     In each of the `groups` too, every set counts the same. `pairs_per_second` leaves out loading,
     and counts pairs whose scores were cached. `absent` says why a treebank lacks an agreement.
+    `by_tokens` is as in a set.
     """
 
     encoder: str
@@ -151,6 +152,7 @@ class PairsResult(StudyResult):
     sets: dict[str, SetScore]
     groups: dict[str, PairsScore]
     worst: tuple[WorstPair, ...]
+    by_tokens: dict[str, PairsScore] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -205,6 +207,12 @@ class PairsResult(StudyResult):
         for note, names in sets.items():
             others = f" and {len(names) - _NAMED} more sets" * (len(names) > _NAMED)
             yield f"{note}: {', '.join(names[:_NAMED])}{others}."
+        if "unequal" in self.by_tokens:
+            parts = (f"{s.accuracy:.3f} on {s.pairs:,} {k}" for k, s in self.by_tokens.items())
+            yield (
+                "Where two forms have an unequal number of tokens, their length may decide. Apart, "
+                f"the mean is {' pairs, and '.join(parts)} pairs."
+            )
         if reasons:
             yield f"Skipped: {'; '.join(f'{n:,} ({why})' for why, n in reasons.most_common())}."
         taken, available = (

@@ -138,6 +138,7 @@ class PairsStudy(Study[PairsResult]):
             sets=experiment.sets(frame),
             groups={str(name): scores.score(own) for name, own in groups if name},
             worst=worst,
+            by_tokens=scores.splits(frame).get("by_tokens", {}),
             absent=self.absent,
         )
 

@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated
 
-from tfblm.encoders.embedding import Strings, _strings
+from tfblm.encoders.embedding import Strings, as_sentences
 from tfblm.encoders.language_options import (
     PICKED,
     ModelChoice,
@@ -50,7 +50,9 @@ def surprisal(options: SurprisalOptions) -> SurprisalResult:
         >>> result.bits, result.to_frame()
     """
     path = Path(options.text) if is_path(options.text) else None
-    lines = [normalise(line) for _, line in read_lines(path)] if path else _strings(options.text)
+    lines = (
+        [normalise(line) for _, line in read_lines(path)] if path else as_sentences(options.text)
+    )
     if not (texts := list(filter(None, lines))):
         raise InputError("no sentences", path)
     model = load_language_model(options.encoder, options.precision)
