@@ -213,7 +213,7 @@ def test_the_pipeline_reports_sets_groups_and_worst_pairs_as_text(causal, folder
     assert [cell.value for cell in result.figures] == [0, 0]
     page = result.report.read_text("utf-8")
     bits = -totals(causal, ["<b>bal"])[0] / log(2)
-    assert f"&lt;b&gt;bal {bits:.1f}" in page and "<b>" not in page
+    assert f"&lt;b&gt;bal [{bits:.1f}]" in page and "<b>" not in page
     assert "argument_structure" in page
 
 

@@ -4,7 +4,7 @@ import os
 from typing import Annotated
 
 from tfblm.encoders.language_model import LanguageModel
-from tfblm.encoders.protocol import Encoder
+from tfblm.encoders.protocol import Encoder, EncoderLike
 from tfblm.errors import InputError
 from tfblm.io.files import PathLike
 from tfblm.io.options import Option, as_given
@@ -23,7 +23,7 @@ StartToken = Annotated[
 PICKED = "sentence for a causal model, pll-l2r for a masked one"
 
 
-def load_language_model(given: ModelLike, precision: str) -> LanguageModel:
+def load_language_model(given: ModelLike | EncoderLike, precision: str) -> LanguageModel:
     if isinstance(given, LanguageModel):
         return given
     if isinstance(given, Encoder):

@@ -50,8 +50,8 @@ def _is_text(cell: str) -> bool:
 def _rows(source: Readable) -> Iterator[NumberedRow]:
     if isinstance(source, MemoryTable):
         # pandas takes the first line of a file with no header for its columns.
-        rows = enumerate([source.columns, *source.rows], source.first_line - 1)
-        return ((line, list(map(str, row))) for line, row in rows)
+        rows = [source.columns, *(list(map(str, row)) for row in source.rows)]
+        return enumerate(rows, source.first_line - 1)
     if format_of(source) in SPREADSHEETS:
         return chain.from_iterable(read_sheets(source).values())
     return ((line, _cells(text.strip())) for line, text in read_lines(source))

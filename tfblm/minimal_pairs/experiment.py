@@ -98,12 +98,11 @@ class PairsExperiment:
         for name, pairs in members.items():
             own, skipped = frame.iloc[rows.get(name, [])], self.skipped.get(name, Counter())
             found[name] = SetScore(
-                **vars(scores.score(own)),
+                **vars(scores.score(own)) | scores.splits(own),
                 skipped=skipped.total(),
                 skipped_by_reason=dict(skipped.most_common()),
                 available=self.available[name],
                 notes=tuple(_notes(pairs)),
-                **scores.splits(own),
             )
         return found
 

@@ -87,7 +87,8 @@ class PairsTask(Task):
         frame = frame.sort_values("item")
         rows, scores = frame["item"].to_numpy(), option_scores(frame)
         pairs = [self.pairs[row] for row in rows]
-        found, plain = [pair.agreement for pair in pairs], [not pair.prediction for pair in pairs]
+        found, shown = [pair.agreement for pair in pairs], scores.astype(object)
+        shown[[bool(pair.prediction) for pair in pairs]] = None
         texts = ("\n".join(pair.sentences).encode() for pair in pairs)
         return {
             "set": [pair.set for pair in pairs],
@@ -99,8 +100,8 @@ class PairsTask(Task):
             "lemma": [pair.lemma for pair in pairs],
             "credit": frame["credit"].tolist(),
             "margin": (scores[:, 0] - scores[:, 1]).tolist(),
-            "good_score": np.where(plain, scores[:, 0].astype(object), None).tolist(),
-            "bad_score": np.where(plain, scores[:, 1].astype(object), None).tolist(),
+            "good_score": shown[:, 0].tolist(),
+            "bad_score": shown[:, 1].tolist(),
             "good": [pair.sentences[0] for pair in pairs],
             "bad": [" | ".join(pair.sentences[1:]) for pair in pairs],
             "distance": [one and one.distance for one in found],

@@ -1,6 +1,7 @@
 """The report of `tfblm pairs`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -49,8 +50,8 @@ def worst_section(worst: Sequence[WorstPair]) -> Section:
     rows = [
         (
             f"{one.set}, {one.file}:{one.line}" if one.line else one.set,
-            "\n".join(f"{label}: {sentence}" for label, sentence in one.sentences.items())
-            + f"\nformula: {one.formula}" * bool(one.formula),
+            one.formula or " against ".join(_differences(*(s.text for s in one.sentences.values()))),
+            "\n\n".join(f"{label}: {sentence}" for label, sentence in one.sentences.items()),
             one.margin,
         )
         for one in worst
@@ -60,9 +61,18 @@ def worst_section(worst: Sequence[WorstPair]) -> Section:
         "The widest misses, taken from each set in turn. After each word is its surprisal, in "
         "bits. The margin is in bits too, and covers only the tokens that were compared. A fault "
         "in the data often shows up here.",
-        table=Table(["pair", "words", "margin"], rows),
+        table=Table(["pair", "test", "words", "margin"], rows),
         stacked=True,
     )
+
+
+def _differences(good: str, bad: str) -> Iterator[str]:
+    """The words of each that the other lacks in that place."""
+    words = good.split(), bad.split()
+    changes = [one[1:] for one in SequenceMatcher(None, *words).get_opcodes() if one[0] != "equal"]
+    for own, start in zip(words, (0, 2), strict=True):
+        parts = (" ".join(own[one[start] : one[start + 1]]) for one in changes)
+        yield " … ".join(filter(None, parts)) or "nothing"
 
 
 def _table(kind: str, scores: Mapping[str, PairsScore]) -> Table:
@@ -76,7 +86,8 @@ def _dots(scores: Mapping[str, PairsScore]) -> Figure:
     accuracy, low, high, shorter, chance = (
         [float(str(row[key])) for row in table.values()] for key in _COLUMNS[1:-1]
     )
-    figure = Figure((0.8 * plots.WIDTH, 0.9 + 0.2 * len(table)), layout="constrained")
+    pitch = 0.2 if len(table) <= 36 else 0.115  # So that BLiMP's 67 sets fit a page.
+    figure = Figure((0.8 * plots.WIDTH, 0.9 + pitch * len(table)), layout="constrained")
     ax, rows = figure.subplots(), range(len(table))
     ax.hlines(rows, low, high, color=plots.colour(0), lw=1.4)
     ax.plot(accuracy, rows, "o", color=plots.colour(0), ms=4.5, label="model", zorder=3)
@@ -84,7 +95,7 @@ def _dots(scores: Mapping[str, PairsScore]) -> Figure:
     ax.plot(chance, rows, "|", color=plots.GREY, ms=9, label="chance")
     ax.set_yticks(rows, [name if len(name) < 60 else f"…{name[-58:]}" for name in table])
     ax.set(xlabel="accuracy", xlim=(-0.02, 1.02), ylim=(len(table) - 0.4, -0.6))
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, labelsize=min(9, 62 * pitch))
     ax.grid()
     figure.legend(loc="outside upper right", ncols=3)
     return figure

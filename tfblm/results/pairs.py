@@ -32,7 +32,7 @@ class SentenceSurprisal:
     skipped: str | None = None
 
     def __str__(self) -> str:
-        words = "  ".join(f"{one.word} {one.surprisal:.1f}" for one in self.words)
+        words = " ".join(f"{one.word} [{one.surprisal:.1f}]" for one in self.words)
         return words or f"{self.text} (skipped: {self.skipped})"
 
 
@@ -225,11 +225,15 @@ class PairsResult(StudyResult):
 
     def conclusion(self) -> str:
         mean, count = self.mean, sum(bool(one.pairs) for one in self.sets.values())
-        assert mean.shorter
-        side = "clearly above" if mean.shorter.beaten else "not clearly above"
+        assert mean.shorter and mean.interval
+        on_chance = _side(*(end - mean.chance for end in mean.interval))
         return (
             f"The accuracy of {self.encoder} is {mean.cells()[1]}"
             + f" in the mean over {count} sets" * (count > 1)
-            + f", {'clearly below' if mean.shorter.better else side} picking the shorter sentence "
-            f"({mean.shorter.accuracy:.3f}). Chance is {mean.chance:.2f}."
+            + f": {on_chance} chance ({mean.chance:.2f}), and {_side(*mean.shorter.interval)} "
+            f"picking the shorter sentence ({mean.shorter.accuracy:.3f})."
         )
+
+
+def _side(low: float, high: float) -> str:
+    return "clearly above" if low > 0 else "clearly below" if high < 0 else "not clearly above"
