@@ -132,9 +132,15 @@ class AnyProbeOptions(RunOptions):
     max_problems: Annotated[
         int | None, Ge(1), Option(f"For {LIKELIHOOD}: sample so many of each set.", "all")
     ] = None
+    erase: Annotated[
+        str | Sequence[str],
+        Option("Also train without number, or that of one phrase, such as Subj.", text=list[str]),
+    ] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.erase and self.probe == LIKELIHOOD:
+            raise InputError(f"{LIKELIHOOD} reads no vectors to erase; see tfblm intervene")
         if self.max_problems and self.probe != LIKELIHOOD:
             raise InputError(f"max problems is for {LIKELIHOOD}; a trained probe takes train size")
 

@@ -10,7 +10,7 @@ import numpy as np
 from tfblm.blm import error_analysis
 from tfblm.blm.experiment import Experiment
 from tfblm.blm.likelihood import Likelihood
-from tfblm.blm.options import CONTROLS, LIKELIHOOD, AnyProbeOptions, RunOptions
+from tfblm.blm.options import CONTROLS, LIKELIHOOD, AnyProbeOptions
 from tfblm.blm.scores import set_score
 from tfblm.blm.task import BlmTask
 from tfblm.encoders.language_options import load_language_model
@@ -124,7 +124,7 @@ def _not_applied(options: AnyProbeOptions) -> dict[str, str]:
     others = [name for name in (CONTROLS if asked is True else several(asked)) if name != ALONE]
     if others and asked is not True:
         raise InputError(f"the control {others[0]} can't apply, since {_UNTRAINED}")
-    declared, given = RunOptions.declared(), options.asked()
+    declared, given = AnyProbeOptions.declared(), options.asked()
     changed = [
         k for k, value in given.items() if k not in _APPLY and value != declared[k].field.default
     ]

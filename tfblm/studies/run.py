@@ -8,6 +8,7 @@ from typing import Any
 
 from tfblm.blm import error_analysis
 from tfblm.blm.experiment import Experiment
+from tfblm.blm.number_erasure import add_erased, erased_names, erased_runs
 from tfblm.blm.options import CONTROLS, LIKELIHOOD, AnyProbeOptions, RunOptions
 from tfblm.blm.scores import validated
 from tfblm.encoders.protocol import Encoder
@@ -52,7 +53,7 @@ class RunStudy(Study[RunResult]):
 
     kind = "blm"
     mixes_releases = True
-    additive = ("controls", "cross_validate")
+    additive = ("controls", "cross_validate", "erase")
 
     def __init__(
         self, options: RunOptions, given: tuple[Experiment, Encoder, list[Fold], str] | None = None
@@ -73,6 +74,7 @@ class RunStudy(Study[RunResult]):
             "encoder_identity": self.encoder.identity,
         }
         del self.settings["control"]
+        self.settings["erase"] = erased_names(self.settings, self.experiment.task.problems)
         for name in () if self.settings["controls"] is True else _named(self.settings["controls"]):
             if reason := self.experiment.unfit(name, self.encoder):
                 raise InputError(f"the control {name} can't apply, since {reason}")
@@ -82,7 +84,7 @@ class RunStudy(Study[RunResult]):
         if self.experiment.cross_validate and not cross_validates(finished):
             self.experiment.cross_validate = self.settings["cross_validate"] = False
             self.folds = self.experiment.folds(self.options.train_size)[0]
-        is_more = add_controls(self.settings, finished)
+        is_more = add_controls(self.settings, finished) | add_erased(self.settings, finished)
         if is_more and finished.result.releases != (RELEASE,):
             self._require_same_folds(finished.result.moved(Path(self.options.out or "")))
         return is_more
@@ -117,6 +119,7 @@ class RunStudy(Study[RunResult]):
                 self.not_applied = {**self.not_applied, name: reason}
             elif not (self.inherited and name in self.inherited.scores[0].controls):
                 yield from self.experiment.control(name, runs)
+        yield from erased_runs(self.settings["erase"], self.experiment.task.problems, runs)
 
     def labels(self, spec: Spec, name: str) -> Mapping[str, object]:
         return ({"control": spec.system} if spec.optional else {}) | {"set": name}
