@@ -86,6 +86,7 @@ def test_a_suites_regions_are_found_in_its_sentences(indent):
         ("a.jsonl", blimp() + '{"sentence_good": "a"}', "line 3: expected the columns good"),
         ("a.jsonl", blimp([(A, None)]) * 2, "line 1: sentence_bad has no sentence"),
         ("a.jsonl", blimp() + "{", "line 3: not valid JSON"),
+        ("a.jsonl", blimp([*PAIRS, (A, "\ud800")]), "line 3: has half of a character"),
         ("a.jsonl", "", "holds no pairs"),
         ("a.csv", f"good,bad\n{A},{B}\n,{B}", "line 3: good has no sentence"),
         ("a.csv", f"first,second\n{A},{B}", "expected the columns good and bad"),

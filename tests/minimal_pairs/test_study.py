@@ -210,7 +210,7 @@ def test_two_models_are_compared_on_the_pairs_that_both_scored(causal, masked, c
 def test_the_pipeline_reports_sets_groups_and_worst_pairs_as_text(causal, folders):
     write("in/a.jsonl", blimp([pair[::-1] for pair in ordered(causal, [("<b>bal", "<b>bam")])]))
     result = tfblm.run_pipeline("blimp", {"blimp": "in"}, changes={"encoder": folders[0]})
-    assert [cell.value for cell in result.figures] == [0, 0]
+    assert [cell.standing.accuracy for cell in result.figures] == [0, 0]
     page = result.report.read_text("utf-8")
     bits = -totals(causal, ["<b>bal"])[0] / log(2)
     assert f"&lt;b&gt;bal [{bits:.1f}]" in page and "<b>" not in page

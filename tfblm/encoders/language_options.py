@@ -5,6 +5,7 @@ from typing import Annotated
 
 from tfblm.encoders.language_model import LanguageModel
 from tfblm.encoders.protocol import Encoder, EncoderLike
+from tfblm.encoders.token_encoder import TokenEncoder
 from tfblm.errors import InputError
 from tfblm.io.files import PathLike
 from tfblm.io.options import Option, as_given
@@ -26,7 +27,7 @@ PICKED = "sentence for a causal model, pll-l2r for a masked one"
 def load_language_model(given: ModelLike | EncoderLike, precision: str) -> LanguageModel:
     if isinstance(given, LanguageModel):
         return given
-    if isinstance(given, Encoder):
+    if isinstance(given, TokenEncoder):
         return LanguageModel(given.name, given.precision)
     if not isinstance(given, str | os.PathLike):
         raise InputError("probabilities need a language model's name or folder as the encoder")

@@ -48,6 +48,7 @@ PairData = Sources | Iterable[Sequence[str]] | Mapping[str, Iterable[str]]
 _JSON = (".jsonl", ".ndjson", ".json")
 _FORMATS = (*FORMATS, *treebank.FORMATS, *_JSON, ".txt")
 _NOT_DATA = re.compile("readme|licen[cs]e", re.IGNORECASE)
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _SIDES = {"good": "bad", "grammatical": "ungrammatical", "acceptable": "unacceptable"}
 _SIDES |= {"correct": "incorrect", "right": "wrong"}
 _HEADERS = [
@@ -76,6 +77,9 @@ def read_pairs(data: PairData) -> tuple[list[Pair], dict[str, str], dict[str, st
         for source, name in zip(others, _set_names(others), strict=True):
             if not (found := list(_read(source, name))):
                 raise InputError("holds no pairs", path_of(source))
+            for pair in found:
+                if _SURROGATE.search("".join([pair.set, pair.group, pair.lemma, *pair.sentences])):
+                    raise InputError("has half of a character (a surrogate)", pair.file, pair.line)
             pairs += found
     if not banks:
         return pairs, checksums, {}

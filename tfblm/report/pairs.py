@@ -50,7 +50,8 @@ def worst_section(worst: Sequence[WorstPair]) -> Section:
     rows = [
         (
             f"{one.set}, {one.file}:{one.line}" if one.line else one.set,
-            one.formula or " against ".join(_differences(*(s.text for s in one.sentences.values()))),
+            one.formula
+            or " against ".join(_differences(*(s.text for s in one.sentences.values()))),
             "\n\n".join(f"{label}: {sentence}" for label, sentence in one.sentences.items()),
             one.margin,
         )

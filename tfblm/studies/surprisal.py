@@ -1,5 +1,6 @@
 """How surprised is a language model by each word?"""
 
+import os
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated
@@ -50,6 +51,8 @@ def surprisal(options: SurprisalOptions) -> SurprisalResult:
         >>> result.bits, result.to_frame()
     """
     path = Path(options.text) if is_path(options.text) else None
+    if path and " " in path.name and not os.path.exists(path):  # noqa: PTH110 (It may be too long.)
+        raise InputError("no such file; in Python, give sentences as a list", path)
     lines = (
         [normalise(line) for _, line in read_lines(path)] if path else as_sentences(options.text)
     )
