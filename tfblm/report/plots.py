@@ -78,14 +78,23 @@ def colour(number: int) -> str:
 
 
 def lines(
-    panels: Mapping[str, Sequence[Line]], x_label: str, y_label: str, log: bool = False
+    panels: Mapping[str, Sequence[Line]],
+    x_label: str,
+    y_label: str,
+    log: bool = False,
+    across: int = 2,
 ) -> Figure:
     """A panel for each title, all on one scale, with one legend. x takes whole values."""
-    figure, axes = _panels(len(panels), 3.2, sharey=True)
+    is_small = min(across, len(panels)) > 2
+    figure, axes = _panels(len(panels), 1.8 if is_small else 3.2, across, sharey=True)
     handles = {}
     for ax, (title, drawn) in zip(axes, panels.items(), strict=True):
         for line in drawn:
-            look: Any = {"ls": "--", "lw": 1.1} if line.dashed else {"marker": "o", "ms": 3.5}
+            look: Any = (
+                {"ls": "--", "lw": 1.1}
+                if line.dashed
+                else {"marker": "o", "ms": 2 if is_small else 3.5}
+            )
             if len(line.x) == 1:
                 look["marker"] = "_" if line.dashed else "o"
             (handles[line.label],) = ax.plot(line.x, line.y, color=line.colour, **look)
@@ -98,12 +107,12 @@ def lines(
             ax.set_xscale("log")
             # The last size is all that there is, and may lie right next to the one before it.
             ticks = [x for x in ticks if x in (ticks[0], ticks[-1]) or x < ticks[-1] / 1.5]
-        ticks = ticks[:: ceil(len(ticks) / 14)]
+        ticks = ticks[:: ceil(len(ticks) / (5 if is_small else 14))]
         ax.set_xticks(ticks, [f"{x:,}" for x in ticks])
         ax.minorticks_off()
         ax.set(title=_short(title, 48), xlabel=x_label)
         ax.grid(axis="y")
-    for ax in axes[::2]:
+    for ax in axes[::across]:
         ax.set_ylabel(y_label)
     labels = [_short(label, 56) for label in handles]
     columns = 4 if max(map(len, labels)) < 24 else 2
@@ -192,8 +201,8 @@ def scatter(
     return figure
 
 
-def _panels(count: int, height: float, **shared: Any) -> tuple[Figure, list[Any]]:
-    across = min(2, count)
+def _panels(count: int, height: float, across: int = 2, **shared: Any) -> tuple[Figure, list[Any]]:
+    across = min(across, count)
     down = ceil(count / across)
     figure = Figure((WIDTH if across > 1 else 0.7 * WIDTH, height * down), layout="constrained")
     axes = list(figure.subplots(down, across, squeeze=False, **shared).flat)

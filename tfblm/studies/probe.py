@@ -158,7 +158,7 @@ class ProbeStudy(LayerStudy[ProbeResult]):
         }
         self.prepare(items, encoder, options.layers, others, erased)
         self.settings["items"] = [one.task.digest for one in self.tested.values()]
-        if options.controls and not self.untrained:
+        if options.controls and not encoder.untrained(options.seed):
             self.not_applied = {**self.not_applied, "untrained": "this encoder has no such twin"}
 
     def labels(self, spec: Spec, name: str) -> Mapping[str, object] | None:
@@ -167,7 +167,7 @@ class ProbeStudy(LayerStudy[ProbeResult]):
 
     def summarise(self, predictions: Predictions, folder: Path) -> ProbeResult:
         curves = Curves(self, predictions)
-        self.selected = curves.selected()
+        self.selected = curves.selected().drop(columns="scores")
         write_table(
             folder / "items.csv",
             ["set", "item", "sentence", "label", "file", "line"],

@@ -178,6 +178,18 @@ class Items:
             keys.append([head[lemma] for lemma in lemmas])
         return joined(*map(_numbered, keys))
 
+    def require_groups(self, groups: np.ndarray | None = None) -> np.ndarray:
+        """The groups of the items that may be trained on, from 0. A split takes three."""
+        groups = self.groups() if groups is None else groups
+        trained = [item.part in ("", "train") for item in self.items]
+        names, numbers = np.unique(groups[trained], return_inverse=True)
+        if len(names) < 3:
+            raise InputError(
+                f"{self.name}: related words stay on one side of a split, and these make only "
+                f"{len(names)} groups to train on; a probe needs 3"
+            )
+        return numbers
+
     def task(self, classes: Sequence[str] | None = None) -> LabelTask:
         """The `classes` are by default those that it has."""
         numbers = {name: number for number, name in enumerate(classes or self.classes)}

@@ -22,8 +22,6 @@ from tfblm.words.items import Items
 from tfblm.words.study import ClassifierStudy, Probed
 from tfblm.words.task import LabelTask
 
-_FEWEST_GROUPS = 3
-
 
 @dataclass(frozen=True)
 class Tested:
@@ -55,6 +53,7 @@ class LayerStudy(ClassifierStudy[ResultT]):
 
     Attributes:
         encoded: May be set, before the specs are made, to words that other studies share.
+        encoded_untrained: The same, for the control.
     """
 
     def prepare(
@@ -110,12 +109,13 @@ class LayerStudy(ClassifierStudy[ResultT]):
     @cached_property
     def untrained(self) -> Mapping[int, Vectors]:
         """The items' vectors under random weights, by layer, if the encoder can have those."""
+        encoded = self.encoded_untrained
+        return self._vectors(self.items, self.task, encoded) if encoded else {}
+
+    @cached_property
+    def encoded_untrained(self) -> EncodedWords | None:
         twin = self.encoder.untrained(self.settings["seed"])
-        return (
-            self._vectors(self.items, self.task, EncodedWords(self.items.words, twin))
-            if twin
-            else {}
-        )
+        return EncodedWords(self.items.words, twin) if twin else None
 
     @cached_property
     def _tables(self) -> dict[str, Mapping[int, Vectors]]:
@@ -144,16 +144,10 @@ class LayerStudy(ClassifierStudy[ResultT]):
         task, seed, name = self.task, self.settings["seed"], self.items.name
         parts = np.array([item.part for item in self.items.items])
         given = Fold(*(np.flatnonzero(parts == part) for part in ("train", "validation", "test")))
-        groups = task.groups[given.train] if parts[0] else task.groups
-        groups = np.unique(groups, return_inverse=True)[1]
-        if (count := len(set(groups))) < _FEWEST_GROUPS:
-            raise InputError(
-                f"{name}: related words stay on one side of a split, and these make only {count} "
-                f"groups to train on; a probe needs {_FEWEST_GROUPS}"
-            )
+        groups = self.items.require_groups(task.groups)
         if parts[0]:
             return tuple(rotating_folds(given, groups, 1, seed))
-        if (folds := self.settings["folds"]) > count:
+        if (folds := self.settings["folds"]) > (count := groups.max() + 1):
             reason = f"{name} has only {count} unrelated lemmas, and so has as many folds"
             self.not_applied = {**self.not_applied, "folds": reason}
         return tuple(stratified_folds(task.labels, task.groups, min(folds, count), seed))
