@@ -27,7 +27,7 @@ WORDS = [('" Les [clés] sont là', "Fem", ""), ("un [mot]", "Masc", ""), ("la [
     [
         '" Les clés sont là\tclés\t2\tFem\nun mot\tmot\t1\tMasc\nla clé .\tclé\t1\tFem\n',
         'Nouns\n\n" Les clés sont là\tclés\t2\tFem\r\nun mot\tmot\t1\tMasc\nla clé .\tclé\t1\tfem',
-        'Label;Word;Sentence\nFem;clés;""" Les clés sont là"\n;;\nMasc;MOT;un mot\nFem;clé;la clé .',
+        'Label;Word;Text\nFem;clés;""" Les clés sont là"\n;;\nMasc;MOT;un mot\nFem;clé;la clé .',
     ],
 )
 def test_labelled_words_however_they_are_saved(text, encoding):

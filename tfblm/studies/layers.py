@@ -107,9 +107,7 @@ def _choose(nouns: Nouns, options: LayersOptions, random: np.random.Generator) -
     if options.input == "sentence":
         nouns = nouns.keep(nouns.occurrences, "no sentence")
         if not nouns:
-            raise InputError(
-                "no noun has a sentence; give treebanks with text, or use --input lemma"
-            )
+            raise InputError("no noun has a sentence; give a treebank, or use --input lemma")
     if options.max_nouns:
         nouns = nouns.keep(random.permutation(len(nouns)) < options.max_nouns, "not sampled")
     return without_rare_genders(nouns)
