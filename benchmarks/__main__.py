@@ -1,6 +1,6 @@
 """Time every feature through the command line and the API, and then race single parts.
 
-Prints Markdown tables. All of it takes about an hour on 2 cores, and 12 GB of disk. Linux only.
+Prints Markdown tables. All of it takes about two hours on 2 cores, and 12 GB of disk. Linux only.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from benchmarks.processes import ENVIRONMENT, measure, print_row, python, scratc
 from benchmarks.server import serving
 
 RACES = ("epochs", "encoding", "start", "serving", "scale", "search", "memory", "elmo", "intervals")
+RACES += ("probing", "pairs", "intervene")
 
 
 def main() -> None:

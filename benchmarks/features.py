@@ -27,6 +27,8 @@ _FLAGS = "problems.csv --encoder vectors.npz --runs 1 --epochs {epochs}"
 _OPTIONS = "'problems.csv', runs=1, epochs={epochs}, encoder='vectors.npz'"
 _READ = ("pandas, reading only", "plain; plain.read('problems.csv')")
 _PREDICTIONS = ("pandas, reading only", "plain; plain.read('trained/predictions.csv')")
+_NOUNS = "{encoded_nouns:,} nouns"
+_AGREEMENT = "--agreement determiner-noun:Gender"
 _SEPARATE = "`tfblm run` for each"
 
 
@@ -110,6 +112,48 @@ FEATURES = {
         _SEPARATE,
         _runs("--probe vae", "--probe dual-vae"),
     ),
+    "probe": Feature(
+        _NOUNS,
+        "probe few.conllu --feature NOUN:Gender",
+        "probe('few.conllu', 'NOUN:Gender')",
+        "transformers, scikit-learn",
+        "probing; probing.probe(['few.conllu'], ['NOUN:Gender'])",
+        cached=False,
+    ),
+    "pairs": Feature(
+        "{pairs:,} pairs",
+        "pairs pairs.csv --encoder gpt2",
+        "pairs('pairs.csv', 'gpt2')",
+        "transformers",
+        "plain; plain.score(plain.read('pairs.csv').to_numpy().ravel().tolist())",
+        cached=False,
+    ),
+    "surprisal": Feature(
+        "{sentences:,} sentences",
+        "surprisal sentences.txt --encoder gpt2",
+        "surprisal('sentences.txt', 'gpt2')",
+        "transformers",
+        "plain; plain.score(open('sentences.txt', encoding='utf-8').read().splitlines())",
+        cached=False,
+    ),
+    "intervene": Feature(
+        "{changed:,} pairs",
+        f"intervene few.conllu {_AGREEMENT} --max-pairs {{changed}}",
+        "intervene('few.conllu', agreement='determiner-noun:Gender', max_pairs={changed})",
+        "PyTorch hooks",
+        "interventions; interventions.run('few.conllu', 'determiner-noun:Gender', {changed})",
+        cached=False,
+    ),
+    "profile": Feature(
+        _NOUNS,
+        "profile few.conllu --max-changed {changed}",
+        "profile('few.conllu', max_changed={changed})",
+        "our three commands",
+        "plain; plain.commands(['probe few.conllu --feature NOUN:Gender',"
+        " 'pairs few.conllu --max-pairs 300',"
+        f" 'intervene few.conllu {_AGREEMENT} --max-pairs {{changed}}'])",
+        cached=False,
+    ),
     "compare": Feature(
         _PROBLEMS,
         "compare trained other",
@@ -167,7 +211,7 @@ FEATURES = {
         cached=False,
     ),
     "gender-layers": Feature(
-        "{encoded_nouns:,} nouns",
+        _NOUNS,
         "gender layers few.conllu --layer 0 --layer 6 --layer 12",
         "gender_layers('few.conllu', layers=[0, 6, 12])",
         "transformers, scikit-learn",

@@ -4,6 +4,7 @@ Problems are generated Italian ones. All vectors, and the gender study's languag
 probes' and the encoder's kernels were tuned on other data, French BLM-AgrF type I.
 """
 
+import csv
 import shutil
 from dataclasses import dataclass
 from itertools import islice, product
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import tfblm
+from tfblm.io.tables import write_table
 
 SEED = 11
 WIDTH = 300
@@ -25,11 +27,13 @@ class Size:
     encoded_nouns: int
     words: int
     corpus: int
+    pairs: int
+    changed: int
 
 
 SIZES = {
-    "small": Size(2_400, 10, 100, 2_000, 200, 20_000, 100_000),
-    "large": Size(38_400, 1, 2_000, 20_000, 1_000, 200_000, 1_000_000),
+    "small": Size(2_400, 10, 100, 2_000, 200, 20_000, 100_000, 100, 20),
+    "large": Size(38_400, 1, 2_000, 20_000, 1_000, 200_000, 1_000_000, 1_000, 80),
 }
 
 _PIPELINE = """
@@ -52,6 +56,11 @@ def make(size: Size) -> None:
     tfblm.generate("problems.csv", language="it", type="III", problems=size.problems, seed=SEED)
     sentences = write_vectors("problems.csv", "vectors.npz", layers=2)
     write_lines("sentences.txt", random.permutation(sentences)[: size.sentences])
+    with Path("problems.csv").open(encoding="utf-8-sig", newline="") as file:
+        rows = islice(csv.DictReader(file), size.pairs)
+        write_table(
+            Path("pairs.csv"), ["good", "bad"], ([r["Answer_1"], r["Answer_2"]] for r in rows)
+        )
     Path("pipeline.toml").write_text(_PIPELINE.format(**vars(size)), encoding="utf-8")
     shutil.make_archive("download", "gztar", ".", "problems.csv")
     _gender(size, random)
@@ -102,12 +111,11 @@ def _gender(size: Size, random: Any) -> None:
 
     def sentence(noun: int) -> str:
         forms = [*phrases[noun].split(), *random.choice(words, 8)]
-        tags = ["X\t_\t_"] * len(forms)
-        tags[1] = f"NOUN\t_\tGender={'Neut' if neuter[noun] else 'Com'}"
-        return "".join(
-            f"{i}\t{form}\t{form}\t{tag}\t0\tdep\t_\t_\n"
-            for i, (form, tag) in enumerate(zip(forms, tags, strict=True), 1)
-        )
+        gender = f"Gender={'Neut' if neuter[noun] else 'Com'}"
+        rest = [f"en\tDET\t_\t{gender}\t2\tdet", f"{forms[1]}\tNOUN\t_\t{gender}\t0\troot"]
+        rest += [f"{form}\tX\t_\t_\t2\tdep" for form in forms[2:]]
+        rows = enumerate(zip(forms, rest, strict=True), 1)
+        return "".join(f"{i}\t{form}\t{columns}\t_\t_\n" for i, (form, columns) in rows)
 
     write_lines("nouns.conllu", map(sentence, range(size.nouns)))
     write_lines("few.conllu", map(sentence, range(size.encoded_nouns)))

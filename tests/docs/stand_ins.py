@@ -8,7 +8,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 import tfblm
-from tests.samples import NOUNS, write_bert
+from tests.samples import NOUNS, write_bert, write_model
+from tests.words.toy import write_treebank
 from tfblm.blm.generator.lexicon import shipped_lexicons
 
 MODEL = "bert-base-multilingual-cased"
@@ -21,6 +22,7 @@ def write_stand_ins(folder):
     _write_model(folder / MODEL)
     for name in ("camembert-base", "distilbert/distilgpt2"):
         write_bert(folder / name, WIDTH, depth=8)
+    write_model(folder / "gpt2", "gpt2")
     for kind in ("I", "II", "III"):
         _write_problems(folder / f"type_{kind}" / "problems.csv", kind)
     for name in ("problems.csv", "new-problems.csv"):
@@ -72,6 +74,9 @@ def _write_languages(folder):
         rows = (" ".join([word, *map(str, random.normal(size=12))]) for word in NOUNS)
         (folder / f"{name}.vec").write_text("\n".join(rows))
         (folder / f"sv-{name}.txt").write_text("".join(f"{word} {word}\n" for word in NOUNS))
+    for seed, name in enumerate(("fr", "it")):
+        (folder / "ud" / name).mkdir()
+        write_treebank(folder / "ud" / name / "dev.conllu", nouns=60, seed=seed)
     # Articles of Swedish, and of the language that extending.md adds.
     lines = (f"{ARTICLES[gender]} {noun} el la\n" for noun, gender in genders.items())
     (folder / "corpus.txt").write_text("".join(lines) * 5)

@@ -30,7 +30,7 @@ def load_probe(path: Path) -> Any:
 
 def load_linear(path: Path, classes: int) -> Any:
     """A linear probe's arrays, as a Keras model that gives probabilities."""
-    from tfblm.probes.linear import dense_model
+    from tfblm.probes.dense import dense_model
 
     _require_tensorflow()
     kernel, bias = (read_arrays(path).get(name, np.zeros(())) for name in ("kernel", "bias"))

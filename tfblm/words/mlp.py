@@ -95,8 +95,8 @@ class MlpClassifier(Scorer[LabelTask]):
 
 def _first_member(probe: Any, projection: tuple[np.ndarray, np.ndarray] | None) -> Any:
     """The first fold's classifier stands for all, to save room."""
+    from tfblm.probes.dense import dense_model
     from tfblm.probes.gender_classifier import member_model
-    from tfblm.probes.linear import dense_model
 
     member = member_model(probe, 0)
     if not projection:
