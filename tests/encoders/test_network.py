@@ -26,20 +26,27 @@ def every_layer(network, ids, lengths):
     return np.array(states)
 
 
-def errors_beside_pytorch(name, sentences):
-    """The largest absolute and relative errors, of the layers and of the logits."""
+def in_pytorch(name, sentences, **options):
+    """Every layer's states, and the logits."""
     torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    network = CompiledNetwork(Checkpoint(str(name)))
-    causal = network.architecture.causal
+    causal = Checkpoint(str(name)).architecture.causal
     kind = transformers.AutoModelForCausalLM if causal else transformers.AutoModelForMaskedLM
-    model = kind.from_pretrained(name, dtype=torch.float32).eval()
+    model = kind.from_pretrained(name, **{"dtype": "float32"} | options).eval()
     with torch.no_grad():
         outputs = [model(torch.tensor([list(s)]), output_hidden_states=True) for s in sentences]
     states = np.concatenate([torch.cat(output.hidden_states) for output in outputs], axis=1)
-    logits = torch.cat([output.logits[0] for output in outputs]).numpy()
-    ids = np.concatenate(sentences)
-    ours = every_layer(network, ids, [len(sentence) for sentence in sentences])
-    pairs = (ours, states), (network.logits(ours[-1], np.arange(logits.shape[1])), logits)
+    return states, torch.cat([output.logits[0] for output in outputs]).numpy()
+
+
+def in_keras(name, sentences):
+    network = CompiledNetwork(Checkpoint(str(name)))
+    states = every_layer(network, np.concatenate(sentences), [len(s) for s in sentences])
+    return states, network.logits(states[-1], np.arange(network.architecture.vocabulary))
+
+
+def errors(ours, theirs):
+    """The worst number's absolute error and the worst token's relative one: layers, then logits."""
+    pairs = list(zip(ours, theirs, strict=True))
     norm = np.linalg.norm
     return (
         [np.abs(a - b).max() for a, b in pairs],
@@ -103,7 +110,8 @@ def test_layers_and_logits_match_pytorch(family, settings, tmp_path):
     model.save_pretrained(tmp_path, max_shard_size="20KB")
     # Saving would put the settings in the newest spelling, and fill in the defaults.
     (tmp_path / "config.json").write_text(written)
-    absolute, _ = errors_beside_pytorch(tmp_path, np.split(IDS.astype(int), LENGTHS.cumsum()[:-1]))
+    sentences = np.split(IDS.astype(int), LENGTHS.cumsum()[:-1])
+    absolute, _ = errors(in_keras(tmp_path, sentences), in_pytorch(tmp_path, sentences))
     assert max(absolute) < 1e-4
 
 
@@ -122,11 +130,13 @@ def test_layers_and_logits_match_pytorch(family, settings, tmp_path):
 def test_published_models_match_pytorch(name):
     texts = ["The keys to the cabinet are on the table.", "Oui", "Les élèves d'ici ont réussi."]
     texts.append(" ".join(f"Sentence {n} is longer than the window." for n in range(12)))
-    absolute, relative = errors_beside_pytorch(name, Checkpoint(name).tokenizer.ids(texts))
-    print(
-        f"{name}: layers and logits, absolute {np.array(absolute)}, relative {np.array(relative)}"
-    )
-    assert max(relative) < 1e-4
+    sentences = Checkpoint(name).tokenizer.ids(texts)
+    theirs = in_pytorch(name, sentences)
+    absolute, relative = np.array(errors(in_keras(name, sentences), theirs))
+    # Pythia's attention is so sharp that transformers' own two kernels differ by more than 1e-4.
+    _, rounding = errors(in_pytorch(name, sentences, attn_implementation="eager"), theirs)
+    print(f"{name}: absolute {absolute}, relative {relative}, own {np.array(rounding)}")
+    assert (relative < 1e-4 + 2 * np.array(rounding)).all()
 
 
 @pytest.fixture(scope="module", params=["bert", "llama"])

@@ -12,7 +12,7 @@ from tfblm.encoders.layout import Layout, Tensor
 from tfblm.encoders.network import ON_TENSORFLOW, Head, KeysAndValues, Network, Normaliser
 from tfblm.encoders.weights import Weights
 
-_VOCABULARY_BLOCK = 1024
+_VOCABULARY_BLOCK = 2048
 """So many words' logits are made at once, and summed up while they are in the processor's cache."""
 
 

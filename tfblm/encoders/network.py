@@ -97,7 +97,10 @@ def activate(x: Tensor, name: str) -> Tensor:
         return ((ops.erf(x * 0.5**0.5) + 1.0) * 0.5) * x
     if name in ("silu", "swish"):
         return x * ops.sigmoid(x)
-    return ops.relu(x) if name == "relu" else ops.gelu(x, approximate=True)
+    if name == "relu":
+        return ops.relu(x)
+    # Of GELU's approximation by tanh, it folds only TensorFlow's own spelling.
+    return (tf.nn if ON_TENSORFLOW else ops).gelu(x, approximate=True)
 
 
 class Embeddings(_Stored):
@@ -248,7 +251,11 @@ class TransformerBlock(_Stored):
 
     def _feed_forward(self, x: Tensor) -> Tensor:
         wide = activate(self.widen(x), self.architecture.activation)
-        return ops.cast(self.narrow(wide * self.gate(x) if self.gate else wide), "float32")
+        if self.gate:
+            # Flat, or the graph's optimiser would reorder GELU's factors and then not fold it.
+            flat = ops.reshape(wide, (-1,)) * ops.reshape(self.gate(x), (-1,))
+            wide = ops.reshape(flat, (-1, wide.shape[1]))
+        return ops.cast(self.narrow(wide), "float32")
 
 
 class Network(_Stored):
@@ -305,5 +312,5 @@ class Normaliser(_Stored):
 
     def call(self, x: Tensor) -> Tensor:
         logits = ops.cast(_add_bias(ops.matmul(x, self.kernel), self.bias), "float32")
-        top = ops.max(logits, -1, keepdims=True)
-        return ops.log(ops.sum(ops.exp(logits - top), -1)) + top[:, 0]
+        # oneDNN's softmax is quicker than the exponentials alone.
+        return ops.max(logits, -1) - ops.log(ops.max(ops.softmax(logits), -1))
