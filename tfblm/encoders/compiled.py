@@ -163,7 +163,7 @@ def _compile(
         specs = [tf.TensorSpec(shape, dtype) for dtype, shape in signature]
         return tf.function(function, autograph=False).get_concrete_function(*specs)
     if keras.backend.backend() == "jax":
-        import jax
+        from tfblm.backend import jax
 
         return jax.jit(function)
     return function

@@ -99,8 +99,9 @@ def activate(x: Tensor, name: str) -> Tensor:
         return x * ops.sigmoid(x)
     if name == "relu":
         return ops.relu(x)
-    # Of GELU's approximation by tanh, it folds only TensorFlow's own spelling.
-    return (tf.nn if ON_TENSORFLOW else ops).gelu(x, approximate=True)
+    # This one it folds only if its ops' names sort after the product's, "linear".
+    with keras.name_scope("tanh_gelu"):
+        return ops.gelu(x, approximate=True)
 
 
 class Embeddings(_Stored):
