@@ -19,7 +19,8 @@ _VOCABULARY_BLOCK = 2048
 class CompiledNetwork:
     """A whole model with its head. Methods take arrays or tensors, and may be called by threads.
 
-    Layers that differ only in their weights share one compiled function.
+    Layers that differ only in their weights share one compiled function. Those above a given
+    `depth` are not loaded.
 
     Example:
         >>> network = CompiledNetwork(Checkpoint("gpt2"))
@@ -30,16 +31,22 @@ class CompiledNetwork:
         >>> network.log_probabilities(states, rows=[1, 1], ids=[389, 318])
     """
 
-    def __init__(self, checkpoint: Checkpoint, precision: str = "float32") -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, precision: str = "float32", depth: int | None = None
+    ) -> None:
         self.architecture, self.precision = checkpoint.architecture, precision
         self._checkpoint = checkpoint
-        self._network = Network(checkpoint, self.architecture.depth, precision)
+        self.depth = self.architecture.depth if depth is None else depth
+        self._network = Network(checkpoint, self.depth, precision, looked_up=True)
+        # It is mapped from the file, so that only the rows of the tokens met are ever read.
+        self._words = Weights(checkpoint).weight("words")
         self._functions: dict[Hashable, Callable[..., Tensor]] = {}
         self._lock = threading.Lock()
 
     def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         """Layer 0, (tokens, width)."""
-        return self._call(self._network.embeddings, None, ids=ids, positions=positions)
+        rows = self._words[np.asarray(ids)]
+        return self._call(self._network.embeddings, None, ids=rows, positions=positions)
 
     def layer(
         self, number: int, x: Tensor, layout: Layout, past: KeysAndValues | None = None
@@ -100,7 +107,7 @@ class CompiledNetwork:
         return self._call(self._head, None, states=states)
 
     def _block(self, number: int, keep: bool, **inputs: object) -> Tensor:
-        if not 1 <= number <= self.architecture.depth:
+        if not 1 <= number <= self.depth:
             raise IndexError(f"no layer {number} is computed from the one below it")
         block = self._network.blocks[number - 1]
         kind = block.attention.settings, block.attention_norm is None, block.final_norm is None

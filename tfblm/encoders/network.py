@@ -105,12 +105,16 @@ def activate(x: Tensor, name: str) -> Tensor:
 
 
 class Embeddings(_Stored):
-    """Layer 0: each token's id and its place in its sentence, (tokens,), to (tokens, width)."""
+    """Layer 0: each token's id and its place in its sentence, (tokens,), to (tokens, width).
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    With `looked_up`, the caller gives each token's row of the vocabulary's table for its id.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, looked_up: bool = False) -> None:
         super().__init__()
         weights = Weights(checkpoint)
-        self.words, self.positions = self._frozen(weights.weight("words")), None
+        self.words = None if looked_up else self._frozen(weights.weight("words"))
+        self.positions = None
         if weights.has("positions"):
             positions = weights.weight("positions")
             # A lone sentence is all of the first type.
@@ -121,7 +125,7 @@ class Embeddings(_Stored):
         self.projection = Linear(weights, "projection") if weights.has("projection") else None
 
     def call(self, ids: Tensor, positions: Tensor) -> Tensor:
-        x = _gather(self.words, ids)
+        x = ids if self.words is None else _gather(self.words, ids)
         if self.positions is not None:
             x = x + _gather(self.positions, positions)
         x = self.norm(x) if self.norm else x
@@ -262,10 +266,16 @@ class TransformerBlock(_Stored):
 class Network(_Stored):
     """The first `depth` layers of a checkpoint."""
 
-    def __init__(self, checkpoint: Checkpoint, depth: int, precision: str = "float32") -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        depth: int,
+        precision: str = "float32",
+        looked_up: bool = False,
+    ) -> None:
         super().__init__()
         self.causal = checkpoint.architecture.causal
-        self.embeddings = Embeddings(checkpoint)
+        self.embeddings = Embeddings(checkpoint, looked_up)
         self.blocks = [TransformerBlock(checkpoint, number, precision) for number in range(depth)]
 
     def call(

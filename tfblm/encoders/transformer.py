@@ -23,7 +23,7 @@ _BATCH_TOKENS = 2048
 class Transformer(TokenEncoder):
     """A model of any family that `Architecture` describes."""
 
-    transient = ("_network",)
+    transient = ("_networks",)
 
     def __init__(self, name: str, precision: str = "float32") -> None:
         super().__init__(name, precision)
@@ -45,13 +45,13 @@ class Transformer(TokenEncoder):
         return self.checkpoint.architecture.causal
 
     def unload(self) -> None:
-        if "_network" in vars(self):
+        if self._networks:
             super().unload()
             gc.collect()
 
     def states(self, ids: Rows, layers: tuple[int, ...], wanted: Rows | None) -> Iterator[States]:
         with self._loading():
-            network = self._network
+            network = self._network(layers[-1])
         lengths = np.array([len(row) for row in ids], "int32")
         one_each = wanted is not None and all(len(places) == 1 for places in wanted)
 
@@ -81,10 +81,17 @@ class Transformer(TokenEncoder):
             yield running[0].result()
 
     @cached_property
-    def _network(self) -> "CompiledNetwork":
+    def _networks(self) -> list["CompiledNetwork"]:
+        """At most one, with as many layers as have been asked for."""
+        return []
+
+    def _network(self, depth: int) -> "CompiledNetwork":
         from tfblm.encoders.compiled import CompiledNetwork
 
-        return CompiledNetwork(self.checkpoint, self.precision)
+        if not self._networks or self._networks[0].depth < depth:
+            self.unload()
+            self._networks.append(CompiledNetwork(self.checkpoint, self.precision, depth))
+        return self._networks[0]
 
 
 def _batches(lengths: np.ndarray) -> list[np.ndarray]:
