@@ -130,6 +130,13 @@ def test_a_bad_option_is_refused_before_any_work(cli, treebank, planted, options
     assert outcome.code == 2 and message in outcome.err and not Path("runs").exists()
 
 
+def test_a_model_that_needs_pytorch_is_refused_with_the_reason(make_study, tmp_path):
+    pytest.importorskip("torch")
+    model = LanguageModel(str(write_model(tmp_path / "model", "bert", hidden_act="mish")))
+    with pytest.raises(NotMeasurable, match='only through PyTorch, since its hidden_act is "mish"'):
+        make_study(model)
+
+
 @pytest.mark.downloads
 def test_a_late_swap_at_the_verb_flips_mberts_agreement(real_data):
     result = tfblm.intervene(real_data / "gender/ud/fr", layers=-1)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from tests.samples import write_model
 from tfblm.encoders.compiled import CompiledNetwork
@@ -35,8 +36,10 @@ def test_every_margin_equals_that_by_pytorch_hooks(
 
     monkeypatch.setattr(intervene, "_BLOCK", 16)
     study = make_study(models[family], method=method, agreement=agreement, max_pairs=24, out="run")
-    study.run(study.options)
-    hooked = Hooked(models[family].name, causal=family != "bert", batch=64).map(study)
+    # On matrices this small, threads spend their time waiting for each other.
+    with threadpool_limits(1):
+        study.run(study.options)
+        hooked = Hooked(models[family].name, causal=family != "bert", batch=64).map(study)
     assert len(hooked) == 2 + 3 * 4 * 2 and len(study.blocks) == 2
     for cell in [(0, "cue"), (2, "cue"), (1, "target"), (3, "target")]:
         for kind in ("changed", "random"):

@@ -106,9 +106,9 @@ class Batch:
         keys = np.split(rows, self.starts[1:])
         whole = [(own[first:], own) for own, first in zip(keys, firsts, strict=True)]
         top = [(own[[one.target]], own) for own, one in zip(keys, self.prompts, strict=True)]
-        return group_layout(positions, whole, self.causal), group_layout(
-            positions, top, self.causal
-        )
+        # With one query for each prompt, the last layer needs no keys or values worked out.
+        last = group_layout(positions, top, self.causal)._replace(queries=None, slots=None)
+        return group_layout(positions, whole, self.causal), last
 
 
 @dataclass(frozen=True, eq=False)

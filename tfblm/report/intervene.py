@@ -35,7 +35,7 @@ def map_section(result: InterveneResult, title: str = "Effect by layer and place
     return Section(
         title,
         f"{result.conclusion()} The map shows the change in accuracy on {result.pairs:,} pairs. "
-        "Bold effects are clear of both controls. Low and high bound a 95% interval, which is "
+        "Bold effects are clear of the controls. Low and high bound a 95% interval, which is "
         "paired for a difference.",
         effect_map(result),
         Table([name.replace("_", " ") for name in rows[0]], [list(row.values()) for row in rows]),

@@ -93,7 +93,7 @@ class InterveneResult(StudyResult):
 
     def rows(self) -> Iterator[Row]:
         for one in self.effects:
-            row = scalars(one)
+            row = {name: value for name, value in scalars(one).items() if value is not None}
             for name in ("effect", "versus_random", "other_feature"):
                 if found := vars(one)[name]:
                     low, high = found.interval
@@ -127,21 +127,15 @@ class InterveneResult(StudyResult):
 
     def blocks(self) -> Iterator[Block]:
         yield from self.sample()
-        header = [
-            "place",
-            "layer",
-            "accuracy",
-            "effect (95%)",
-            "random",
-            "on the other feature",
-            "",
-        ]
-        rows = [
-            (e.place, e.layer, e.accuracy, e.effect, e.random, e.other_feature or "", e.mark)
+        other = ["on the other feature"] if self.other_agreement else []
+        header = ["place", "layer", "accuracy", "effect (95%)", "random", *other, ""]
+        rows = (
+            (e.place, e.layer, e.accuracy, e.effect, e.random, e.other_feature, e.mark)
             for e in sorted(self.effects, key=lambda one: one.place)
-        ]
-        yield Display(header, rows, f"{_DOING[self.method]} {self.agreement.partition(':')[2]}")
-        yield "For more, give --max-pairs or --all-layers."
+        )
+        title = f"{_DOING[self.method]} {self.agreement.partition(':')[2]}"
+        yield Display(header, [[cell for cell in row if cell is not None] for row in rows], title)
+        yield "--max-pairs and --all-layers ask for more pairs and layers."
         yield from self.closing()
 
     def conclusion(self) -> str:
