@@ -45,7 +45,7 @@ def main() -> None:
     header = ("Pairs", "Fitted on", "Cells", "tfblm", "PyTorch hooks", "Ratio", "Largest gap")
     print_row(*header, header=True)
     print_row(
-        *(f"{result.pairs} + {result.other_pairs}", result.fitted_pairs, len(result.effects)),
+        *(f"{result.pairs} + {len(study.sample.others)}", result.fitted_pairs, len(result.effects)),
         *(f"{ours:.1f} s", f"{theirs:.1f} s", f"{theirs / ours:.1f}", f"{gap:.0e} nats"),
     )
 

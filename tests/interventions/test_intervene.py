@@ -12,9 +12,12 @@ from tests.interventions.planted import FORMS, write_treebank
 from tests.samples import write_model
 from tfblm.encoders.language_model import LanguageModel
 from tfblm.evaluation import scores
+from tfblm.evaluation.evaluate import Evaluator
 from tfblm.interventions.prompts import make_prompts
-from tfblm.interventions.sampling import NotMeasurable
+from tfblm.interventions.sampling import NotMeasurable, draw_sample
+from tfblm.minimal_pairs.agreement import find_agreements
 from tfblm.results.base import Difference
+from tfblm.words.treebank import read_treebank
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +57,6 @@ def test_no_change_is_tested_on_a_lemma_that_it_was_fitted_on(make_study, plante
 
 
 def test_a_worker_gets_the_same_scores_from_a_pickled_spec(make_study, planted, tmp_path):
-    from tfblm.evaluation.evaluate import Evaluator
-
     spec = make_study(planted, layers=3, max_pairs=10).specs[-2]
     found = [
         scores.option_scores(Evaluator(tmp_path / str(n)).evaluate([one]).table)
@@ -74,6 +75,19 @@ def test_a_place_that_cant_be_measured_is_left_out_with_its_reason(make_study, p
     assert "predicts the target" in adjacent.not_applied["the change at the cue"]
     with pytest.raises(NotMeasurable, match=r"too few of the \d+ pairs.*fewer than 5"):
         make_study(planted, write_treebank(Path("c.conllu"), sentences=18))
+
+
+def test_the_other_features_pairs_are_swapped_from_their_cues_own_value(treebank, planted):
+    found, name = find_agreements(read_treebank(treebank).sentences), "subject-verb:Number"
+    numbers = {pair.good: (pair.right, pair.wrong) for pair in found.pairs[name]}
+    feminine = tuple(
+        pair for pair in found.pairs.pop("adjective-noun:Gender") if pair.right == "Fem"
+    )
+    alone = draw_sample(found, name, planted, 40, 0)
+    assert not alone.others and list(alone.not_measured) == ["the control on another feature"]
+    found.pairs["adjective-noun:Gender"] = feminine
+    others = draw_sample(found, name, planted, 40, 0).others
+    assert len(others) == 20 and all(one.values == numbers[one.pair.good] for one in others)
 
 
 def test_forms_must_differ_in_one_token(make_study, planted, causal):

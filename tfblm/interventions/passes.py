@@ -29,7 +29,8 @@ class Placed(NamedTuple):
 Shift = Callable[[Placed], np.ndarray]
 """Gives what is added to the states."""
 Rows = tuple[int, ...]
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 
 _BATCH_TOKENS = 1024
 
@@ -103,9 +104,9 @@ class Batch:
         positions = self.positions[reached]
         if firsts.any():
             positions = np.concatenate([positions, self.positions])
-        keys = np.split(rows, self.starts[1:])
+        keys = [own.tolist() for own in np.split(rows, self.starts[1:])]
         whole = [(own[first:], own) for own, first in zip(keys, firsts, strict=True)]
-        top = [(own[[one.target]], own) for own, one in zip(keys, self.prompts, strict=True)]
+        top = [([own[one.target]], own) for own, one in zip(keys, self.prompts, strict=True)]
         # With one query for each prompt, the last layer needs no keys or values worked out.
         last = group_layout(positions, top, self.causal)._replace(queries=None, slots=None)
         return group_layout(positions, whole, self.causal), last

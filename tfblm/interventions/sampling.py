@@ -35,7 +35,7 @@ class LemmaFolds:
 
     @classmethod
     def deal(cls, place: str, prompts: Sequence[Prompt], fitted: int, seed: int) -> "LemmaFolds":
-        lemmas, fold_of = [prompt.lemma(place) for prompt in prompts], {}
+        lemmas, fold_of = [prompt.lemma(place) for prompt in prompts], dict[str, int]()
         if len(set(lemmas)) > 1:
             values = numbered(prompt.pair.right for prompt in prompts)
             for number, fold in enumerate(stratified_folds(values, numbered(lemmas), FOLDS, seed)):
@@ -85,7 +85,7 @@ def draw_sample(
     for places in (PLACES, (TARGET,), (CUE,)):
         usable = _spread([p for p in prompts if p.cue or CUE not in places], seed)
         folds = {place: LemmaFolds.deal(place, usable, size, seed) for place in places}
-        tested, rare = _testable(usable, folds, most)
+        tested, rare = _testable(usable, folds, most, values=2)
         left_out = unusable + Counter({NEXT_TO_TARGET: len(prompts) - len(usable), _RARE: rare})
         attempts.append(left_out)
         if tested:
@@ -134,14 +134,14 @@ def _turns(keys: Sequence[object]) -> np.ndarray:
 
 
 def _testable(
-    prompts: Sequence[Prompt], folds: dict[str, LemmaFolds], most: int
+    prompts: Sequence[Prompt], folds: dict[str, LemmaFolds], most: int, values: int
 ) -> tuple[list[Prompt], int]:
-    """The first that can be tested, if they have two values, and how many can't be."""
+    """The first that can be tested, if they have so many `values`, and how many can't be."""
     allowed = np.all([one.can_test(prompts) for one in folds.values()], axis=0)
-    kept = [prompts[i] for i in np.flatnonzero(allowed)]
+    kept = [prompts[i] for i in np.flatnonzero(allowed).tolist()]
     counts = Counter(prompt.pair.right for prompt in kept)
     kept = [prompt for prompt in kept if counts[prompt.pair.right] >= LEAST]
-    if len({prompt.pair.right for prompt in kept}) < 2:
+    if len({prompt.pair.right for prompt in kept}) < values:
         return [], len(prompts)
     order = np.argsort(_turns([prompt.pair.right for prompt in kept]), kind="stable")
     return [kept[i] for i in order[:most]], len(prompts) - len(kept)
@@ -155,9 +155,10 @@ def _other_features(
     most: int,
     seed: int,
 ) -> Iterator[list[Prompt]]:
-    """Each other feature's pairs, from the set whose second commonest value has the most of them.
+    """Each other feature's pairs, first the set whose second commonest value has the most.
 
     To swap a gender pair's number, its cue's number must be known. Some number pair tells it.
+    A set with one value, as English person has, comes last: it can still show harm.
     """
     feature = own[0].feature.partition("[")[0]
     sets = [pairs for pairs in agreements.pairs.values() if pairs is not own]
@@ -175,4 +176,4 @@ def _other_features(
             for prompt in make_prompts(pairs, model)[0]
             if prompt.cue or CUE not in folds
         ]
-        yield _testable(_spread(prompts, seed), folds, max(most // 2, 2 * LEAST))[0]
+        yield _testable(_spread(prompts, seed), folds, max(most // 2, 2 * LEAST), values=1)[0]

@@ -60,7 +60,7 @@ class InterveneResult(StudyResult):
         left_out: How many of the treebank's pairs were not tested, by the reason.
         depth: The model's last layer.
         accuracy: Untouched, with its `interval`.
-        other_agreement: That of the second control, with its pairs and untouched accuracy.
+        other_agreement: The second control's, with its pairs by value and untouched accuracy.
         effects: One for each layer and place.
         verdict: "used", "not specific", "no preference to change" or "no clear effect".
     """
@@ -76,7 +76,7 @@ class InterveneResult(StudyResult):
     accuracy: float
     interval: tuple[float, float]
     other_agreement: str | None
-    other_pairs: int
+    other_values: dict[str, int]
     other_accuracy: float | None
     effects: list[Effect]
     verdict: str = ""
@@ -106,10 +106,9 @@ class InterveneResult(StudyResult):
 
     def sample(self) -> Iterator[str]:
         """Sentences on what was tested, and what was left out."""
-        values = ", ".join(f"{count:,} {value}" for value, count in self.values.items())
         layers = len({one.layer for one in self.effects})
         yield (
-            f"{self.encoder} on {self.pairs:,} pairs of {self.agreement} ({values}), at {layers} "
+            f"{self.encoder} on {_pairs(self.agreement, self.values)}, at {layers} "
             f"of layers 0 to {self.depth}. Each change is fitted on those of "
             f"{self.fitted_pairs:,} pairs that have other lemmas than it is tested on."
         )
@@ -121,7 +120,7 @@ class InterveneResult(StudyResult):
         )
         if self.other_agreement:
             yield (
-                f"The other feature is {self.other_agreement}: {self.other_pairs:,} pairs, with "
+                f"The other feature has {_pairs(self.other_agreement, self.other_values)}, with "
                 f"an untouched accuracy of {self.other_accuracy:.3f}."
             )
 
@@ -167,3 +166,8 @@ class InterveneResult(StudyResult):
             f"No change to {feature} has a clear effect on these pairs: at most, {change}. The "
             "model may still use it at another layer, or in a way that no linear change reaches."
         )
+
+
+def _pairs(agreement: str, values: dict[str, int]) -> str:
+    counts = ", ".join(f"{value}: {count:,}" for value, count in values.items())
+    return f"{sum(values.values()):,} pairs of {agreement} ({counts})"

@@ -225,7 +225,7 @@ class InterveneStudy(Study[InterveneResult]):
             accuracy=scores.accuracy(untouched),
             interval=scores.accuracy_interval(untouched),
             other_agreement=self.sample.others[0].pair.name if len(others) else None,
-            other_pairs=len(others),
+            other_values=dict(Counter(prompt.pair.right for prompt in self.sample.others)),
             other_accuracy=scores.accuracy(others) if len(others) else None,
             effects=effects,
             not_applied=dict(self.not_applied),
