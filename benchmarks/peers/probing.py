@@ -49,7 +49,7 @@ def encode(sentences: list[Any], features: list[str]) -> dict[str, list[tuple[An
 
 
 def probe(files: list[str], features: list[str], folds: str = "", by_length: bool = False) -> None:
-    """Print each feature's accuracy by layer. `folds` is a JSON file of each lemma's, by feature."""
+    """Print each feature's accuracy by layer. `folds` is a JSON file of each lemma's fold."""
     from sklearn.linear_model import LogisticRegression
 
     sentences = []

@@ -97,6 +97,8 @@ class Resumable(ABC, Generic[ResultT]):
     def request(self) -> Request:
         """As it was when the work began, without the files that the work itself made."""
         left_out = {*_PLACES, *self.additive}
+        # The views say what was read, whether the pooling was named or was the default.
+        left_out |= {"pooling"} if "views" in self.settings else set()
         fixed = {name: value for name, value in self.settings.items() if name not in left_out}
         return Request(self.marker, {"study": self.kind} | fixed, dict(self.checksums))
 

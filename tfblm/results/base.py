@@ -156,7 +156,7 @@ Measured = tuple[str, str, float, float | None]
 """What was tested, the measure, its value and its standard deviation over runs."""
 
 _NUMBERS = {"run", "fold", "line", "group", "answer", "choice", "layer", "train_size"}
-_NUMBERS |= {"credit", "probability", "item"}
+_NUMBERS |= {"credit", "probability", "item", "margin"}
 
 
 @dataclass(frozen=True, kw_only=True)
