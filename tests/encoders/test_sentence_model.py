@@ -2,9 +2,12 @@ import json
 import pickle
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
+from huggingface_hub.errors import RemoteEntryNotFoundError
+from huggingface_hub.utils import filter_repo_objects
 from safetensors.numpy import load_file, save_file
 
 import tfblm
@@ -130,3 +133,25 @@ def test_published_models_match_sentence_transformers(name):
     name, peer = f"sentence-transformers/{name}", pytest.importorskip("sentence_transformers")
     expected = peer.SentenceTransformer(name).encode(SENTENCES)
     np.testing.assert_allclose(tfblm.embed(SENTENCES, encoder=name), expected, atol=1e-5)
+
+
+def test_a_hub_model_with_its_transformer_below_is_downloaded_part_by_part(small_bert, monkeypatch):
+    remote = Path(write_modules(small_bert, MEAN, DENSE, below="0_Transformer"))
+    snapshot = Path("snapshots", "a" * 40)
+
+    def download(repository, name, revision=None):
+        if not (remote / name).exists():
+            raise RemoteEntryNotFoundError("404", response=mock.MagicMock(headers={}))
+        (snapshot / name).parent.mkdir(parents=True, exist_ok=True)
+        return shutil.copy(remote / name, snapshot / name)
+
+    def download_all(repository, revision, allow_patterns, **_):
+        assert revision == snapshot.name
+        names = [str(file.relative_to(remote)) for file in remote.rglob("*.*")]
+        for name in filter_repo_objects(names, allow_patterns=allow_patterns):
+            download(repository, name)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download_all)
+    found = tfblm.embed(SENTENCES, encoder="lab/sentences")
+    np.testing.assert_array_equal(found, tfblm.embed(SENTENCES, encoder=remote))

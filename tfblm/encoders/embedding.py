@@ -10,7 +10,7 @@ from typing import Protocol, overload
 
 import numpy as np
 
-from tfblm.encoders.protocol import EncoderLike, TextError
+from tfblm.encoders.protocol import Encoder, EncoderLike, TextError
 from tfblm.encoders.registry import DEFAULT_ENCODER, load_sentence_encoder, own_pooling, view_of
 from tfblm.encoders.store import embed_sentences
 from tfblm.errors import InputError
@@ -117,7 +117,7 @@ def embed(
         raise InputError("no sentences", source)
 
     start = time.perf_counter()
-    model = load_sentence_encoder(encoder, precision, sentences)
+    model: Encoder = load_sentence_encoder(encoder, precision, sentences)
     model = own_pooling(model) if pooling in (None, "own") else model
     layers = range(model.depth + 1) if all_layers else [layer]
     views = [view_of(model, number, "cls" if pooling is None else pooling) for number in layers]
@@ -150,6 +150,3 @@ def as_sentences(text: object) -> list[str]:
         at = sentences.index("")
         raise InputError(f"text[{at}] is {items[at]!r:.60}, not a sentence")
     return sentences
-
-
-_strings = as_sentences

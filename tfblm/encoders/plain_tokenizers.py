@@ -43,11 +43,11 @@ def _word_pieces(folder: Path, stored: Json, options: Json) -> tokenizers.Tokeni
 
 def _byte_pairs(folder: Path, stored: Json, options: Json) -> tokenizers.Tokenizer:
     model = stored["model"]
-    merges = [tuple(m.split(" ") if isinstance(m, str) else m) for m in model["merges"]]
+    merges: list[Any] = [tuple(m.split(" ") if isinstance(m, str) else m) for m in model["merges"]]
     backend = tokenizers.Tokenizer(models.BPE(model["vocab"], merges))
     backend.pre_tokenizer = pre_tokenizers.ByteLevel(options.get("add_prefix_space", False))
     # This class keeps the file's post-processor, which an empty vocabulary is enough to read.
-    bare = stored | {"model": model | {"vocab": {}, "merges": []}, "added_tokens": []}
+    bare: Json = stored | {"model": model | {"vocab": {}, "merges": []}, "added_tokens": []}
     backend.post_processor = tokenizers.Tokenizer.from_str(json.dumps(bare)).post_processor
     return backend
 
@@ -72,17 +72,20 @@ _KINDS = {"bert": _BERT, "distilbert": _BERT, "electra": _BERT, "gpt2": _GPT2}
 def plain_tokenizer(folder: Path) -> FastTokenizer | None:
     """BERT's or GPT-2's tokenizer, if the model has one with the usual special tokens."""
     config, options, named, stored = (
-        read_json(path) if (path := folder / f"{name}.json").exists() else None
+        read_json(path) if (path := folder / f"{name}.json").exists() else {}
         for name in ("config", "tokenizer_config", "special_tokens_map", "tokenizer")
     )
-    kind, options = _KINDS.get(config["model_type"]), options or {}
-    if not kind or stored == {} or (folder / "added_tokens.json").exists():
+    kind, is_empty = (
+        _KINDS.get(config["model_type"]),
+        not stored and (folder / "tokenizer.json").exists(),
+    )
+    if not kind or is_empty or (folder / "added_tokens.json").exists():
         return None
     declared = options.get("tokenizer_class") or config.get("tokenizer_class")
     usual = {f"{role}_token": token for role, token in kind.special.items()}
     others = {key: value for key, value in options.items() if key not in _HARMLESS}
     if (declared and declared.removesuffix("Fast") not in kind.classes) or any(
-        usual.get(key) != value for key, value in [*others.items(), *(named or {}).items()]
+        usual.get(key) != value for key, value in [*others.items(), *named.items()]
     ):
         return None
 

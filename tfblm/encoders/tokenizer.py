@@ -91,7 +91,9 @@ class FastTokenizer(Tokenizer):
         return str(self.backend.id_to_token(number))
 
     def _id(self, token: str) -> int:
-        return int(self.backend.token_to_id(token))
+        if (number := self.backend.token_to_id(token)) is None:
+            raise ValueError(f"its vocabulary lacks {token}")
+        return number
 
 
 class SlowTokenizer(Tokenizer):

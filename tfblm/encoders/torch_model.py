@@ -66,21 +66,23 @@ def load_torch_model(
     options = {"attn_implementation": "eager", "trust_remote_code": False}
     options["dtype"] = getattr(torch, precision)
     checkpoint.fetch_weights()
+    lacking = []
     try:
         if isinstance(checkpoint, Untrained):
             # Each family knows what its weights start from: Gemma's norms, for one, from 0.
             with torch.random.fork_rng(devices=[]):
                 torch.default_generator.manual_seed(checkpoint.seed)
-                model, loading = auto.from_config(config, **options), {"missing_keys": []}
+                model = auto.from_config(config, **options)
         else:
             model, loading = auto.from_pretrained(
                 checkpoint.folder, weights_only=True, output_loading_info=True, **options
             )
+            lacking = loading["missing_keys"]
     except _LOADING_ERRORS as error:
         raise unusable(checkpoint, error) from None
     # transformers would fill these in at random.
     unread = ("pooler.", "decoder.") if config.is_encoder_decoder else "pooler."
-    if missing := sorted(k for k in loading["missing_keys"] if not k.startswith(unread)):
+    if missing := sorted(k for k in lacking if not k.startswith(unread)):
         raise InputError(f"the model {checkpoint.name} has no weight {missing[0]}")
     model = model.get_encoder() if config.is_encoder_decoder else model
     return model.eval().to("cuda" if torch.cuda.is_available() else "cpu")

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 class WordPieces:
     """Normalised texts, (texts,), to the ids that the tokenizer `backend` gives, ragged."""
 
-    def __init__(self, archive: Archive, backend: "Tokenizer") -> None:
+    def __init__(self, archive: Archive, backend: "Tokenizer | None") -> None:
+        assert backend, "only a tokenizer of the tokenizers library can go in a graph"
         self._model, vocabulary = backend.model, backend.get_vocab()
         self._ids = archive.table(vocabulary, -1)
         self._longest = max(map(len, vocabulary))
