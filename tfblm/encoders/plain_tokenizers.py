@@ -69,16 +69,16 @@ _GPT2 = _Kind(
 _KINDS = {"bert": _BERT, "distilbert": _BERT, "electra": _BERT, "gpt2": _GPT2}
 
 
+def _read(path: Path) -> Json:
+    return dict(read_json(path)) if path.exists() else {}
+
+
 def plain_tokenizer(folder: Path) -> FastTokenizer | None:
     """BERT's or GPT-2's tokenizer, if the model has one with the usual special tokens."""
-    config, options, named, stored = (
-        read_json(path) if (path := folder / f"{name}.json").exists() else {}
-        for name in ("config", "tokenizer_config", "special_tokens_map", "tokenizer")
-    )
-    kind, is_empty = (
-        _KINDS.get(config["model_type"]),
-        not stored and (folder / "tokenizer.json").exists(),
-    )
+    names = ("config", "tokenizer_config", "special_tokens_map", "tokenizer")
+    config, options, named, stored = (_read(folder / f"{name}.json") for name in names)
+    kind = _KINDS.get(config["model_type"])
+    is_empty = not stored and (folder / "tokenizer.json").exists()
     if not kind or is_empty or (folder / "added_tokens.json").exists():
         return None
     declared = options.get("tokenizer_class") or config.get("tokenizer_class")

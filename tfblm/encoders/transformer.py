@@ -11,7 +11,6 @@ import numpy as np
 
 from tfblm.encoders.architecture import BERT_FAMILIES
 from tfblm.encoders.layout import sentence_layout
-from tfblm.encoders.token_encoder import PRECISIONS as PRECISIONS
 from tfblm.encoders.token_encoder import Rows, States, TokenEncoder
 
 if TYPE_CHECKING:
