@@ -42,7 +42,8 @@ class Streamed(Indexed):
         variables += self.metrics_variables
         started = self._epochs(padded(train, batch_size), padded(validation, batch_size), epochs)
         watchers.on_train_begin()
-        for epoch, ((values, logs), _) in enumerate(pairwise(chain(started, [None]))):
+        # Taken in pairs, so that the next epoch has always been started.
+        for epoch, ((values, logs), _) in enumerate(pairwise(chain(started, [()]))):
             for variable, value in zip(variables, values, strict=True):
                 if variable is not self.table:
                     variable.assign(value)
@@ -60,7 +61,7 @@ class Streamed(Indexed):
         self.reset_metrics()
         zeros = [variable.value for variable in self.metrics_variables]
         for epoch in range(1, epochs + 1):
-            logs = {}
+            logs: dict[str, Any] = {}
             for training, (examples, size) in ((True, train), (False, validation)):
                 count, sums = len(examples["weight"]), zeros
                 order = (
