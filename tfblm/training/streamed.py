@@ -1,7 +1,6 @@
 """Under JAX, the device is given an epoch's steps before the callbacks look at the one before.
 
-Keras's `fit` waits for the device several times an epoch, which on a GPU takes longer than a
-probe's arithmetic.
+Keras's `fit` waits for the device several times an epoch, and spends three times as long in Python.
 """
 
 from collections.abc import Iterator
