@@ -41,26 +41,24 @@ class NamedTask:
     task: BlmTask
 
 
-class Experiment:
-    """The data, the test sets and the probe of a command, read and checked.
+class ProblemSets:
+    """The data and the test sets of a command, read and checked.
 
     Attributes:
         task: The problems to train on.
+        source: Their name, or None for the built-in set.
         tests: The other sets to score, by name.
-        name: The probe's.
-        cross_validate: Whether few groups are tested by fifths, and not by tenths.
     """
 
-    def __init__(self, options: BlmOptions, cross_validate: bool = True) -> None:
-        self.cross_validate = cross_validate
-        self.options, self.built_in, self._source = options, None, None
+    def __init__(self, options: BlmOptions) -> None:
+        self.options, self.built_in, self.source = options, None, None
         if options.data is None:
             self.task, self.built_in = built_in(
                 BUILT_IN, Path(options.out) if options.out else None
             )
         else:
             read = _read(options.data, "")
-            self._source, self.task = read.name, read.task
+            self.source, self.task = read.name, read.task
         others = [_read(one, f"test {n}") for n, one in enumerate(as_sources(options.test), 1)]
         self.tests = {one.name: one.task.test_part for one in others}
         for name, test in self.tests.items():
@@ -73,7 +71,19 @@ class Experiment:
         tasks = (self.task, *self.tests.values())
         self.checksums = {k: sha for task in tasks for k, sha in task.problems.checksums.items()}
 
-        given = options.probe
+
+class Experiment(ProblemSets):
+    """The sets of a command, and the probe to train on them.
+
+    Attributes:
+        name: The probe's.
+        cross_validate: Whether few groups are tested by fifths, and not by tenths.
+    """
+
+    def __init__(self, options: BlmOptions, cross_validate: bool = True) -> None:
+        super().__init__(options)
+        self.cross_validate = cross_validate
+        given, tasks = options.probe, (self.task, *self.tests.values())
         self.name = given if isinstance(given, str) else getattr(given, "__name__", "custom")
         self.probe = PROBES[given] if isinstance(given, str) else Probe(given)
         self.epochs = options.epochs or (_BUILT_IN_EPOCHS if self.built_in else self.probe.epochs)
@@ -139,7 +149,7 @@ class Experiment:
     def settings(self, options: BlmOptions, scorer: BlmProbe) -> dict[str, Any]:
         """The options as run.json has them, with the defaults filled in."""
         return options.asked() | {
-            "data": self._source,
+            "data": self.source,
             "test": list(self.tests),
             "items": [task.digest for task in self._needed],
             "cross_validate": self.cross_validate,

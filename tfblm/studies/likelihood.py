@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tfblm.blm import error_analysis
-from tfblm.blm.experiment import Experiment
+from tfblm.blm.experiment import ProblemSets
 from tfblm.blm.likelihood import Likelihood
 from tfblm.blm.options import CONTROLS, LIKELIHOOD, AnyProbeOptions
 from tfblm.blm.scores import set_score
@@ -39,7 +39,7 @@ class LikelihoodStudy(Study[RunResult]):
     kind = "blm"
 
     def __init__(self, options: AnyProbeOptions) -> None:
-        data = Experiment(replace(options, probe="rule", max_problems=None))
+        data = ProblemSets(options)
         self.checksums, self.built_in, self.options = data.checksums, data.built_in, options
         self.tasks = {HELD_OUT: data.task.test_part} | data.tests
         self.is_given = data.task.test_part is not data.task
@@ -47,7 +47,7 @@ class LikelihoodStudy(Study[RunResult]):
         self.skipped: Counter[str] = Counter()
         self.not_applied = _not_applied(options)
         self.settings = {
-            "data": data._source,
+            "data": data.source,
             "test": list(data.tests),
             "items": [task.digest for task in self.tasks.values()],
             "probe": LIKELIHOOD,
