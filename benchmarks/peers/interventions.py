@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForMaskedLM
 
+from benchmarks.peers import ENCODER
+from tfblm.encoders.language_model import LanguageModel
 from tfblm.evaluation.predictions import Predictions
 from tfblm.evaluation.scores import option_scores
 from tfblm.evaluation.spec import HELD_OUT
@@ -20,7 +22,9 @@ from tfblm.evaluation.store import Store
 from tfblm.interventions.changes import random_direction
 from tfblm.interventions.prompts import Prompt
 from tfblm.interventions.sampling import LEAST
-from tfblm.studies.intervene import InterveneStudy
+from tfblm.minimal_pairs.agreement import find_agreements
+from tfblm.studies.intervene import InterveneOptions, InterveneStudy
+from tfblm.words.treebank import read_treebank
 
 Margins = dict[tuple[str, int, str], np.ndarray]
 """By kind of change, layer and place: each pair's good logit less its bad one."""
@@ -119,6 +123,16 @@ class Hooked:
         return np.array([margins[prompt] for prompt in prompts])
 
 
+def run(treebank: str, agreement: str, pairs: int) -> None:
+    """The default map with mBERT, and each cell's accuracy. tfblm only draws the pairs."""
+    options = InterveneOptions(treebank, agreement=agreement, max_pairs=pairs)
+    agreements = find_agreements(read_treebank(treebank).sentences)
+    study = InterveneStudy(options, LanguageModel(ENCODER), agreements, {})
+    for cell, margins in Hooked(ENCODER, causal=False).map(study).items():
+        if len(margins):
+            print(*cell, np.mean(margins > 0))
+
+
 def _modifies(prompt: Prompt, place: str) -> torch.Tensor:
     return torch.tensor([i in prompt.modifiers for i in prompt.positions(place)])
 
@@ -154,6 +168,8 @@ def largest_gap(study: InterveneStudy, folder: Path, hooked: Margins) -> float:
     """In nats, between any margin that the study left in its `folder` and that by hooks."""
     predictions, gaps = Predictions.collect(study.specs, Store(folder)), []
     for (kind, layer, place), margins in hooked.items():
+        if not len(margins):  # No other feature has pairs.
+            continue
         frame = predictions.of(study.system(kind, (layer, place) if place else None), HELD_OUT)
         good, bad = option_scores(frame.sort_values("item")).T
         gaps.append(np.abs(good - bad - margins).max())
