@@ -31,10 +31,10 @@ PEER = Path(__file__).parents[1] / "peers" / "pairs.py"
 
 # The model, the data, and how much: pairs of each BLiMP paradigm, or sentences of the treebank.
 RACES = (
-    ("gpt2", "blimp", 20),
-    ("gpt2", "treebank", 60),
+    ("gpt2", "blimp", 15),
+    ("gpt2", "treebank", 30),
     ("bert-base-cased", "blimp", 2),
-    (ENCODER, "treebank", 60),
+    (ENCODER, "treebank", 20),
 )
 
 

@@ -46,7 +46,7 @@ class CompiledNetwork:
     def embed(self, ids: Tensor, positions: Tensor) -> Tensor:
         """Layer 0, (tokens, width)."""
         rows = self._words[np.asarray(ids)]
-        return self._call(self._network.embeddings, None, ids=rows, positions=positions)
+        return self._call(self._network.embeddings, None, ids=rows, positions=np.asarray(positions))
 
     def layer(
         self, number: int, x: Tensor, layout: Layout, past: KeysAndValues | None = None
@@ -84,7 +84,7 @@ class CompiledNetwork:
     def _decoder(self) -> tuple[np.ndarray, np.ndarray]:
         weights = Weights(self._checkpoint)
         weights.require_head()
-        rows = weights.weight("decoder" if weights.has("decoder") else "words")
+        rows = weights.weight("decoder") if weights.has("decoder") else self._words
         bias = weights.bias("decoder")
         return rows, np.zeros(len(rows), np.float32) if bias is None else bias
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from tfblm.encoders.layout import Layout, group_layout, sentence_layout
+from tfblm.encoders.layout import Layout, group_layout, grown, padded, sentence_layout
 from tfblm.encoders.readings import Answers, Row
 
 if TYPE_CHECKING:
@@ -39,9 +39,10 @@ def answer(network: "CompiledNetwork", rows: Sequence[Row]) -> Answers:
     def run(members: list[int]) -> list[tuple[int, np.ndarray]]:
         own = [rows[i] for i in members]
         batch = build(own, depth)
-        x = network.embed(batch.ids, batch.layouts[0].positions)
+        positions = padded(batch.layouts[0]).positions
+        x = network.embed(grown(batch.ids, len(positions)), positions)
         for number, layout in enumerate(batch.layouts, 1):
-            x = network.layer(number, x, layout)
+            x = network.layer(number, x, padded(layout))
         targets = np.array([target for row in own for target in row.targets])
         scores = network.log_probabilities(x, batch.outputs, targets)
         ends = np.cumsum([len(row.targets) for row in own])

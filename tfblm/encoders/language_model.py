@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 
 METHODS = ("sentence", "pll", "pll-l2r", "masked-word")
 
+MAX_TOKENS = 4096
+"""Even for a model that takes more, since attention's memory grows with the square of this."""
+
 CHUNK_TEXTS = 4096
 """So many texts are held as tokens at once, or fewer if their inputs pass `CHUNK_CHARACTERS`."""
 CHUNK_CHARACTERS = 2_000_000
@@ -119,7 +122,9 @@ class LanguageModel:
         if self.kind == "masked" and tokenizer.mask_id is None:
             raise InputError(f"{self.name} is not a masked language model: it has no mask token")
         start = self._start_id if start_token and self.kind == "causal" else None
-        read = Reader(tokenizer, method, start, limits.max_tokens, limits.vocabulary)
+        read = Reader(
+            tokenizer, method, start, min(limits.max_tokens, MAX_TOKENS), limits.vocabulary
+        )
         return read([_as_text(text) for text in texts])
 
     @cached_property

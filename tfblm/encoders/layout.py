@@ -13,6 +13,8 @@ import numpy as np
 Tensor: TypeAlias = Any
 """A NumPy array, or a tensor of the Keras back end in use."""
 
+_FINE, _COARSE = 32, 4
+
 
 class Layout(NamedTuple):
     """One layer's attention. A layer adds its own window to the mask, if it has one.
@@ -72,6 +74,40 @@ def group_layout(
     keys, real, _, _ = _rows(np.array([len(group[1]) for group in groups]), np)
     layout = Layout(positions, outputs, queries, slots, seen[keys], real[:, None])
     return _causal(layout, np) if causal else layout
+
+
+def padded(layout: Layout) -> Layout:
+    """The layout at one of few sizes, since a back end keeps compiled code for each that it meets.
+
+    Its tokens and outputs gain about 1% of rows at their ends, which no real query sees.
+    """
+    one_each = layout.queries is None
+    groups = _rounded(len(layout.keys), _FINE if one_each else _COARSE)
+
+    def rows(array: np.ndarray | None) -> np.ndarray | None:
+        return None if array is None else grown(array, _rounded(len(array), _FINE))
+
+    def table(array: np.ndarray) -> np.ndarray:
+        return grown(array, groups, *(_rounded(size, _COARSE) for size in array.shape[1:]))
+
+    queries = None
+    positions, outputs, slots = map(rows, (layout.positions, layout.outputs, layout.slots))
+    if layout.queries is not None:
+        group, place = np.divmod(np.asarray(slots), layout.queries.shape[1])
+        queries = table(layout.queries)
+        slots = group * queries.shape[1] + place
+    return Layout(positions, outputs, queries, slots, table(layout.keys), table(layout.mask))
+
+
+def grown(array: np.ndarray, *shape: int) -> np.ndarray:
+    """The array with zeros added at its ends."""
+    return np.pad(array, [(0, new - old) for new, old in zip(shape, array.shape, strict=True)])
+
+
+def _rounded(size: int, steps: int) -> int:
+    """Up to one of so many steps between a power of two and the next."""
+    step = max(1, 2 ** (size.bit_length() - 1) // steps)
+    return size + -size % step
 
 
 def distances(layout: Layout, ops: ModuleType) -> Tensor:

@@ -1,10 +1,9 @@
-"""How well words fill a gap in a sentence, by a BERT-family model's masked-word head."""
+"""How well words fill a gap in a sentence, by a masked language model's head."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from tfblm.encoders.checkpoint import Checkpoint
 from tfblm.encoders.protocol import Word
 from tfblm.encoders.transformer import Transformer
 from tfblm.encoders.weights import Weights
@@ -23,6 +22,7 @@ def score_words(model: str, gaps: Sequence[tuple[str, str]], words: Sequence[str
     if checkpoint.architecture.causal or mask is None:
         raise InputError(f"{model} is not a masked language model: it has no mask token")
     Weights(checkpoint).require_head()
+    from tfblm.encoders.compiled import CompiledNetwork
 
     # The space makes RoBERTa's tokenizer read a word as it would inside a sentence.
     pieces = tokenizer.ids([f" {word}" for word in words], special_tokens=False)
@@ -37,13 +37,6 @@ def score_words(model: str, gaps: Sequence[tuple[str, str]], words: Sequence[str
             states[positions] = layers[:, -1]
             advance(len(positions))
     scores = np.full((len(gaps), len(words)), -np.inf, np.float32)
-    scores[:, whole] = _logits(checkpoint, states, [pieces[i][0] for i in whole])
+    head = CompiledNetwork(checkpoint, depth=0)
+    scores[:, whole] = head.logits(states, [pieces[i][0] for i in whole])
     return scores
-
-
-def _logits(checkpoint: Checkpoint, states: np.ndarray, ids: list[int]) -> np.ndarray:
-    from tfblm.encoders.network import Head
-
-    weights = Weights(checkpoint)
-    rows = weights.weight("decoder" if weights.has("decoder") else "words")
-    return np.asarray(Head(checkpoint)(states)) @ rows[ids].T + weights.bias("decoder")[ids]
