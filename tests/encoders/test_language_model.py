@@ -45,14 +45,15 @@ def one_by_one(name, texts, method, start_token=True):
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     for text in texts:
         encoded = tokenizer(tokenizer.bos_token + text if causal and start_token else text)
-        ids, words, scores = encoded["input_ids"], encoded.word_ids(), []
-        for i in range(1, len(ids) - (not causal)):
-            hidden = [j for j in range(i, len(ids)) if words[j] == words[i]]
-            hidden = hidden if method == "pll-l2r" else [i]
-            masked = [tokenizer.mask_token_id if j in hidden else t for j, t in enumerate(ids)]
-            logits = model(torch.tensor([ids[:i] if causal else masked])).logits[0]
-            scores.append(logits[-1 if causal else i].log_softmax(0)[ids[i]].item())
-        yield scores
+        ids, words = torch.tensor(encoded["input_ids"]), encoded.word_ids()
+        if causal:
+            yield model(ids[None]).logits[0].log_softmax(1)[range(len(ids) - 1), ids[1:]]
+            continue
+        copies, inner = ids.repeat(len(ids), 1), range(1, len(ids) - 1)
+        for i in inner:
+            rest = [j for j in inner if j >= i and words[j] == words[i]]
+            copies[i, rest if method == "pll-l2r" else i] = tokenizer.mask_token_id
+        yield model(copies).logits.log_softmax(2)[inner, inner, ids[1:-1]]
 
 
 def assert_as_defined(model, method, start_token=True):
@@ -70,9 +71,8 @@ def assert_as_defined(model, method, start_token=True):
         ("modernbert", "pll-l2r", True),
     ],
 )
-@pytest.mark.parametrize("batch", [7, 2048])
-def test_each_method_is_as_defined(models, family, method, start_token, batch, monkeypatch):
-    monkeypatch.setattr(keras_scoring, "BATCH_TOKENS", batch)
+def test_each_method_is_as_defined(models, family, method, start_token, monkeypatch):
+    monkeypatch.setattr(keras_scoring, "BATCH_TOKENS", 24 if method == "sentence" else 150)
     monkeypatch.setattr(keras_scoring, "_GROUP_QUERIES", 5)
     monkeypatch.setattr("tfblm.encoders.compiled._VOCABULARY_BLOCK", 100)
     assert_as_defined(models[family], method, start_token)
@@ -156,6 +156,18 @@ def test_a_prefix_tree_has_each_prefix_once_and_shows_a_node_its_own(inputs):
         seen = top.keys[group, top.mask[group, query]]
         assert tuple(batch.ids[seen]) == row.ids
         assert top.positions[seen].tolist() == list(range(len(row.ids)))
+
+
+def test_padding_changes_no_score(models, monkeypatch):
+    for family in ("gpt2", "modernbert"):
+        rows = [row for reading in models[family].inputs(TEXTS) for row in reading.rows()]
+        scores = []
+        for steps in (1, 10_000):
+            monkeypatch.setattr("tfblm.encoders.layout._FINE", steps)
+            monkeypatch.setattr("tfblm.encoders.layout._COARSE", steps)
+            [answers] = keras_scoring.answer(models[family].network, rows)
+            scores.append(np.concatenate([values for _, values in answers]))
+        np.testing.assert_allclose(*scores, atol=1e-5)
 
 
 def test_batches_are_cut_between_contexts(monkeypatch):

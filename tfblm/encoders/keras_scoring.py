@@ -6,13 +6,13 @@ compute their last layer and their head only where a probability is read.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from operator import eq
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tfblm.backend.threads import two_at_once
 from tfblm.encoders.layout import Layout, group_layout, grown, padded, sentence_layout
 from tfblm.encoders.readings import Answers, Row
 
@@ -48,14 +48,7 @@ def answer(network: "CompiledNetwork", rows: Sequence[Row]) -> Answers:
         ends = np.cumsum([len(row.targets) for row in own])
         return list(zip(members, np.split(scores, ends[:-1]), strict=True))
 
-    # With the next batch already running, no core waits during a step that only one can do.
-    with ThreadPoolExecutor(2) as pool:
-        running = []
-        for members in cut(rows):
-            running.append(pool.submit(run, members))
-            if len(running) == 2:
-                yield running.pop(0).result()
-        yield from (last.result() for last in running)
+    return two_at_once(run, cut(rows))
 
 
 def _subtrees(rows: Sequence[Row]) -> Iterator[list[int]]:
