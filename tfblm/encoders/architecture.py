@@ -149,12 +149,13 @@ class Config:
         }
         if self.family in BERT_FAMILIES:
             known["is_decoder"] = [False]
-        known |= {
+        own: dict[str, dict[str, list[object]]] = {
             "gpt2": {"scale_attn_weights": [True], "scale_attn_by_inverse_layer_idx": [False]},
             "mistral": {"layer_types": []},
             "qwen2": {"use_sliding_window": [False]},
             "modernbert": {"classifier_activation": [*ACTIVATIONS], "sliding_window": []},
-        }.get(self.family, {})  # type: ignore[arg-type]
+        }
+        known |= own.get(self.family, {})
         if problem := self.refusal or self._first_unknown(known):
             return problem
         if self.family not in (*BERT_FAMILIES, "gpt2"):

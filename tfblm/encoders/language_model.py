@@ -217,7 +217,7 @@ class LanguageModel:
         answer = partial(keras_scoring.answer, self.network)
         # The first batch compiles the layers and reads the head.
         with self._loading():
-            list(answer([Row((0, 0), [0], [0])]))
+            list(answer([Row((0, 0), [1], [0])]))
         return answer
 
     @contextmanager

@@ -66,7 +66,7 @@ def sentence_layout(
 
 
 def group_layout(
-    positions: np.ndarray, groups: Sequence[tuple[Sequence[int], Sequence[int]]], causal: bool
+    positions: np.ndarray, groups: Sequence[tuple[Tensor, Tensor]], causal: bool
 ) -> Layout:
     """Any groups, each of its queries' and its keys' tokens. The outputs are all their queries."""
     outputs, seen = (np.concatenate(side).astype(int) for side in zip(*groups, strict=True))
