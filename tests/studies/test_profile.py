@@ -9,7 +9,8 @@ from tests.words.toy import Planted, write_treebank
 from tfblm import InputError
 from tfblm.evaluation.store import Store
 
-FEATURES = ["ADJ:Gender", *(f"NOUN:{n}" for n in ["Case", "Gender", "Mark", "Number", "Number[psor]"])]
+FEATURES = ["ADJ:Gender", "NOUN:Case", "NOUN:Gender", "NOUN:Mark", "NOUN:Number"]
+FEATURES += ["NOUN:Number[psor]"]
 
 
 @pytest.fixture(autouse=True)

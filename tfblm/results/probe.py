@@ -148,7 +148,7 @@ class ProbeResult(StudyResult, LayerCurve):
             yield from ((name, key, getattr(score, key), None) for key in MEASURES)
 
     def standings(self) -> Iterator[tuple[Row, Standing]]:
-        yield from (({"": name}, score.standing) for name, score in self.tested().items())
+        return (({"": name}, score.standing) for name, score in self.tested().items())
 
     def summary(self) -> Iterator[Display]:
         curves = {self.feature: self, **self.tests}

@@ -165,7 +165,8 @@ class LayerStudy(ClassifierStudy[ResultT]):
             seen = [self.items.items[row] for row in fold.seen]
             lemmas, forms = {i.lemma for i in seen} - {""}, {i.letters for i in seen}
             may[:, number] = [i.lemma not in lemmas and i.letters not in forms for i in other.items]
-        other, may = other.keep(may.any(axis=1), "seen in training"), may[may.any(axis=1)]
+        is_unseen = may.sum(axis=1) > 0
+        other, may = other.keep(is_unseen, "seen in training"), may[is_unseen]
         if not other.items:
             raise InputError(
                 f"nothing is left to test in {', '.join(other.checksums)}: {dict(other.dropped)}. "

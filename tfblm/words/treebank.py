@@ -160,9 +160,18 @@ def _sentence(rows: list[list[str]], file: Path, line: int) -> Sentence:
         start, end = span or (0, len(token))
         cursor = end if span else cursor
         word = Occurrence(
-            *(sentence, len(sentence.words), form, _spelling(_given(lemma)), _given(upos).upper()),
-            *(_features(features), positions.get(head, -1), _given(relation)),
-            *(offset + start, offset + end, contracted, misc),
+            sentence=sentence,
+            position=len(sentence.words),
+            form=form,
+            lemma=_spelling(_given(lemma)),
+            upos=_given(upos).upper(),
+            features=_features(features),
+            head=positions.get(head, -1),
+            relation=_given(relation),
+            start=offset + start,
+            end=offset + end,
+            contracted=contracted,
+            misc=misc,
         )
         sentence.words.append(word)
     sentence.text = "".join(written).rstrip()
