@@ -31,7 +31,7 @@ _KINDS = {
     "probe": ("probe:ProbeResult", f"probe controls {_ENCODED}"),
     "pairs": ("pairs:PairsResult", ""),
     "intervene": ("intervene:InterveneResult", ""),
-    "profile": ("profile:ProfileResult", ""),
+    "profile": ("profile:ProfileResult", "questions"),
     "tune": ("search:BlmSearchResult", "space epochs controls"),
     "gender-tune": ("search:GenderSearchResult", "space epochs"),
     "pipeline": ("pipeline:PipelineResult", ""),

@@ -10,25 +10,26 @@ from tfblm.report.pairs import set_sections
 from tfblm.report.probe import confusion_shares, curve_lines, mistakes
 from tfblm.report.sections import Section, Table, short_names
 from tfblm.results.probe import ProbeResult
-from tfblm.results.profile import HOLDS, OBEYS, ProfileResult
+from tfblm.results.profile import HOLDS, OBEYS, USES, ProfileResult
 
 _EXAMPLES = 3
-_HOW = (
-    "Held: a linear probe on unseen lemmas beats both spelling and the majority class. Obeyed: the "
-    "model prefers the grammatical sentence of the treebank's own minimal pairs, more often than "
-    "picking the shorter one would. Used: swapping the feature inside the model lowers that "
-    "accuracy, more than a random change does. The change shown is the largest of its map. "
-    "Brackets hold 95% intervals."
-)
+_HOW = {
+    HOLDS: "Held: a linear probe on unseen lemmas beats both spelling and the majority class.",
+    OBEYS: "Obeyed: the model prefers the grammatical sentence of the treebank's own minimal "
+    "pairs, more often than picking the shorter one would.",
+    USES: "Used: swapping the feature inside the model lowers that accuracy, more than a random "
+    "change does. The change shown is the strongest of its map.",
+}
 
 
 def profile_sections(record: RunRecord, run: Path) -> Iterator[Section]:
     result: ProfileResult = record.result
     names, overview = short_names(result.encoders), result.overview()
     several, rows = len(names) > 1, list(result.rows())
+    how = [*map(_HOW.__getitem__, record.settings["questions"]), "Intervals are at 95%."]
     yield Section(
         "Holds, obeys, uses",
-        f"{result.conclusion().partition(' The report: ')[0]} {_HOW} {' '.join(result.samples())}",
+        " ".join([result.conclusion().partition(" The report: ")[0], *how, *result.samples()]),
         table=Table(overview.header, [[names.get(str(c), c) for c in r] for r in overview.rows]),
     )
     if gaps := result.gaps():

@@ -41,7 +41,7 @@ class Finding(NamedTuple):
         """Each verdict, with its figures on the lines below."""
         held, obeyed, used = ([verdict] for verdict in self.verdicts())
         if self.held:
-            held += [str(self.held.selected.gain), f"layer {self.held.best_layer}"]
+            held = [f"{held[0]} (layer {self.held.best_layer})", str(self.held.selected.gain)]
         if self.obeyed and self.obeyed.pairs:
             obeyed.append(str(self.obeyed.cells()[1]))
             if hard := self.obeyed.by_attractor.get("with"):

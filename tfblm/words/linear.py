@@ -1,13 +1,16 @@
 """The linear probe: ridge regression on standardised vectors, in closed form."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from scipy.linalg import blas, lapack
 from scipy.special import log_softmax
+from threadpoolctl import ThreadpoolController
 
 from tfblm.evaluation.folds import Fold
 from tfblm.evaluation.scorer import Fitted, Rows, Scored, Scorer, Training
@@ -52,14 +55,15 @@ class LinearClassifier(Scorer[LabelTask]):
         # Any shift gives the same probe. This one keeps float32's sums of squares exact enough.
         origin = data.table[folds[0].train[:256]].mean(axis=0)
         table = data.table - origin
-        moments = _training_moments(table, task, folds)
-        ridges = [_solve(own, table, task, fold) for own, fold in zip(moments, folds, strict=True)]
+        # BLAS's own threads wait for each other at every step, and crawl on a busy machine.
+        with _blas().limit(limits=1), ThreadPoolExecutor(os.cpu_count()) as pool:
+            moments = _training_moments(table, task, folds, pool)
+            ridges = list(pool.map(partial(_solve, table, task), folds, moments))
 
         def score(other: Dataset[LabelTask], rows: Rows) -> list[np.ndarray]:
-            logits = (
-                _product(other.table[own] - origin, ridge.kernel) + ridge.bias
-                for ridge, own in zip(ridges, rows, strict=True)
-            )
+            every = zip(ridges, rows, strict=True)
+            with _blas().limit(limits=1):
+                logits = [(other.table[own] - origin) @ one.kernel + one.bias for one, own in every]
             return [log_softmax(own, axis=1) for own in logits]
 
         def save(file: Path) -> None:
@@ -74,10 +78,15 @@ class LinearClassifier(Scorer[LabelTask]):
         return Fitted(score, size, save=save, log=lambda logs, tests: _log(ridges[0], logs, tests))
 
 
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
 def _training_moments(
-    table: np.ndarray, task: LabelTask, folds: Sequence[Fold]
+    table: np.ndarray, task: LabelTask, folds: Sequence[Fold], pool: Executor
 ) -> Iterator[list[np.ndarray]]:
-    """For each fold, the weighted sums XᵀX (its upper half), XᵀY and ΣY over its training rows.
+    """For each fold, the weighted sums XᵀX, XᵀY and ΣY over its training rows.
 
     In cross-validation those are the other folds' test rows, less the validation rows. So each test
     part is summed once, for all the folds that train on it.
@@ -88,27 +97,27 @@ def _training_moments(
         x, y, root = table[rows], one_hot[task.labels[rows]], roots[rows, None]
         if (root != 1).any():
             x, y = x * root, y * root
-        return [blas.ssyrk(1, x.T), blas.sgemm(1, x.T, y), (y * root).sum(axis=0)]
+        return [x.T @ x, x.T @ y, (y * root).sum(axis=0)]
 
-    tested = cache(lambda number: moments(folds[number].test))
-    for number, fold in enumerate(folds):
-        others = [n for n in range(len(folds)) if n != number]
-        rows = np.sort(np.concatenate([fold.test[:0], *(folds[n].test for n in others)]))
-        if len(fold.validation) and np.array_equal(rows, np.sort(fold.seen)):
-            sums = [-part for part in moments(fold.validation)]
-            for other in others:
-                for total, part in zip(sums, tested(other), strict=True):
-                    total += part
-            yield sums
-        else:
-            yield moments(fold.train)
+    def from_others(number: int) -> list[np.ndarray]:
+        sums = [-part for part in moments(folds[number].validation)]
+        for other in tested[:number] + tested[number + 1 :]:
+            for total, part in zip(sums, other, strict=True):
+                total += part
+        return sums
+
+    every = np.sort(np.concatenate([fold.test for fold in folds]))
+    if not all(np.array_equal(every, np.sort(np.append(f.seen, f.test))) for f in folds):
+        return pool.map(moments, (fold.train for fold in folds))
+    tested = list(pool.map(moments, (fold.test for fold in folds)))
+    return pool.map(from_others, range(len(folds)))
 
 
-def _solve(moments: list[np.ndarray], table: np.ndarray, task: LabelTask, fold: Fold) -> _Ridge:
+def _solve(table: np.ndarray, task: LabelTask, fold: Fold, moments: list[np.ndarray]) -> _Ridge:
     squares, products, counts = moments
     size = counts.sum()
     mean, prior = products.sum(axis=1) / size, counts / size
-    scatter = blas.ssyr(-size, mean, a=squares, overwrite_a=True)
+    scatter = blas.ssyr(-size, mean, a=squares.T, lower=True, overwrite_a=True)
     cross = products - np.outer(mean, counts)
     # Standardising a dimension is the same as penalising it by its spread. The floor keeps one
     # that barely varies in training from blowing up in testing.
@@ -122,11 +131,11 @@ def _solve(moments: list[np.ndarray], table: np.ndarray, task: LabelTask, fold: 
     def tried(step: int) -> tuple[float, np.ndarray]:
         system = scatter.copy(order="F")
         system[np.diag_indices_from(system)] += PENALTIES[step] * spread
-        _, kernel, failed = lapack.sposv(system, cross, overwrite_a=True)
+        _, kernel, failed = lapack.sposv(system, cross, lower=True, overwrite_a=True)
         errors[PENALTIES[step]] = error = (
             np.inf
             if failed
-            else np.average(np.square(_product(x, kernel) + prior - y).sum(axis=1), weights=weights)
+            else np.average(np.square(x @ kernel + prior - y).sum(axis=1), weights=weights)
         )
         return error, kernel
 
@@ -136,7 +145,7 @@ def _solve(moments: list[np.ndarray], table: np.ndarray, task: LabelTask, fold: 
         while 0 <= best + way < len(PENALTIES) and tried(best + way)[0] < tried(best)[0]:
             best += way
     kernel = tried(best)[1]
-    sharpness = _sharpness(_product(x, kernel) + prior, y, weights)
+    sharpness = _sharpness(x @ kernel + prior, y, weights)
     return _Ridge(kernel * sharpness, (prior - mean @ kernel) * sharpness, errors)
 
 
@@ -147,11 +156,6 @@ def _sharpness(outputs: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.fl
     right = np.sum(targets * outputs)
     losses = [np.sum(weights * np.log(np.exp(s * outputs).sum(1))) - s * right for s in _SHARPNESS]
     return np.float32(_SHARPNESS[np.argmin(losses)])
-
-
-def _product(x: np.ndarray, kernel: np.ndarray) -> np.ndarray:
-    """NumPy has a BLAS of its own, whose idle threads would fight SciPy's for the cores."""
-    return np.asarray(blas.sgemm(1, x.T, kernel, trans_a=True)) if len(x) else x @ kernel
 
 
 def _log(ridge: _Ridge, logs: Path, tests: Mapping[str, Scored[LabelTask]]) -> None:
