@@ -74,7 +74,7 @@ class LayersStudy(GenderStudy[LayersResult], LayerStudy[LayersResult]):
         own = ("precision", "input", "occurrences", "max_nouns")
         self.settings |= {name: getattr(options, name) for name in own}
         encoder = load_word_encoder(options.encoder, options.precision, items.words)
-        self.prepare(items, encoder, options.layers)
+        self.prepare(items.readable(encoder), encoder, options.layers)
 
     def summarise(self, predictions: Predictions, folder: Path) -> LayersResult:
         forms, layers = [self.forms[item] for item in self.items.items], []

@@ -133,7 +133,7 @@ class ProbeStudy(LayerStudy[ProbeResult]):
             texts = (item.sentence for one in every for item in one.items)
             encoder = load_sentence_encoder(options.encoder, options.precision, texts)
             encoder = own_pooling(encoder) if options.pooling == "own" else encoder
-        return cls(options, every[0], encoder, others, erased)
+        return cls(options, every[0].readable(encoder), encoder, others, erased)
 
     def __init__(
         self,

@@ -56,10 +56,11 @@ class Questions:
 
     def readable(self, features: Sequence[Items]) -> list[Items]:
         """The words that it can read. Of a feature in a script that it lacks, it rules out none."""
-        kept = []
+        words = list({word: None for items in features for word in items.words})
+        reasons, kept = dict(zip(words, self.encoder.unreadable(words), strict=True)), []
         for items in features:
             try:
-                kept.append(items.readable(self.encoder) if items.items else items)
+                kept.append(items.without([reasons[word] for word in items.words]))
             except InputError as error:
                 self.gaps[items.name] = str(error)
                 kept.append(items)

@@ -82,7 +82,7 @@ class Items:
 
     @property
     def are_words(self) -> bool:
-        return isinstance(self.items[0].text, Word)
+        return not self.items or isinstance(self.items[0].text, Word)
 
     @property
     def words(self) -> list[Word]:
@@ -96,6 +96,8 @@ class Items:
     def keep(self, wanted: Iterable[object], reason: str) -> Self:
         """The items for which `wanted` is true. The others are counted under `reason`."""
         kept = replace(self, items=list(compress(self.items, wanted)))
+        if len(kept.items) == len(self.items):
+            return self
         lost = sum(self.classes.values()) - sum(kept.classes.values())
         return replace(kept, dropped=dict(Counter(self.dropped) + Counter({reason: lost})))
 
@@ -125,9 +127,11 @@ class Items:
     def readable(self, encoder: Encoder) -> Self:
         """Without the odd item that the encoder can't take. If most are unknown, it is refused."""
         if self.are_words:
-            reasons = encoder.unreadable(self.words)
-        else:
-            reasons = encoder.unreadable_sentences([item.sentence for item in self.items])
+            return self.without(encoder.unreadable(self.words))
+        return self.without(encoder.unreadable_sentences([item.sentence for item in self.items]))
+
+    def without(self, reasons: Sequence[str | None]) -> Self:
+        """As `readable`, given the encoder's `reasons`: one, or None, for each item."""
         if 2 * (unknown := reasons.count(_UNKNOWN)) > len(reasons):
             first = self.items[reasons.index(_UNKNOWN)]
             raise InputError(

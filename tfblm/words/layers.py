@@ -64,8 +64,11 @@ class LayerStudy(ClassifierStudy[ResultT]):
         others: Mapping[str, Items] | None = None,
         erased: Items | None = None,
     ) -> None:
-        """`others` are more test sets, by name, and `erased` has a concept to erase first."""
-        self.encoder, self.items = encoder, items.readable(encoder).learnable()
+        """`others` are more test sets, by name, and `erased` has a concept to erase first.
+
+        The encoder can read all the `items`.
+        """
+        self.encoder, self.items = encoder, items.learnable()
         self.task = self.items.task()
         self.item_folds = self._folds()
         self.tested = {HELD_OUT: Tested(self.items, self.task, [f.test for f in self.item_folds])}
