@@ -31,9 +31,9 @@ from tfblm.probes.registry import PROBES
 Values = dict[str, np.ndarray]
 
 STEPS = 5
-# float32 differs between devices by about 1e-6, and TF32 by 1e-4 or more. Adam's first steps are as
-# large for a gradient that is only rounding as for any other, so training spreads the difference.
-LIMITS = {"outputs": 2e-5, "loss": 2e-5, "trained outputs": 1e-2, "trained loss": 1e-3}
+# TF32 rounds by 5e-4. Two CPU instruction sets differ by under 1e-6 before training, and by up to
+# 4e-4 after it: Adam's first steps are as large for a gradient that is only rounding as for any.
+LIMITS = {"outputs": 2e-5, "loss": 2e-5, "trained outputs": 1e-2, "trained loss": 1e-2}
 FAMILIES = ("bert", "gpt2", "llama", "gpt_neox", "modernbert")
 _MODES = ("cpu", "gpu", "tf32")
 
