@@ -2,15 +2,15 @@
 
 import gc
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tfblm.backend.threads import two_at_once
 from tfblm.encoders.architecture import BERT_FAMILIES
-from tfblm.encoders.layout import sentence_layout
+from tfblm.encoders.layout import grown, padded, sentence_layout
 from tfblm.encoders.token_encoder import Rows, States, TokenEncoder
 
 if TYPE_CHECKING:
@@ -60,24 +60,19 @@ class Transformer(TokenEncoder):
                 starts = np.cumsum(lengths[rows]) - lengths[rows]
                 chosen = np.concatenate([s + wanted[r] for r, s in zip(rows, starts, strict=True)])
                 top = sentence_layout(lengths[rows], self.causal, chosen, one_each)
-            x = network.embed(np.concatenate([ids[row] for row in rows]), layout.positions)
-            states = []
+            read = slice(len(layout.positions)) if top.outputs is None else top.outputs
+            count = len(layout.positions[read])
+            layout, top, states = padded(layout), padded(top), []
+            tokens = np.concatenate([ids[row] for row in rows])
+            x = network.embed(grown(tokens, len(layout.positions)), layout.positions)
             for number in range(layers[-1] + 1):
                 is_top = 0 < number == layers[-1]
                 x = network.layer(number, x, top if is_top else layout) if number else x
                 if number in layers:
-                    whole = is_top or top.outputs is None
-                    states.append(np.asarray(x) if whole else np.asarray(x)[top.outputs])
+                    states.append(np.asarray(x)[slice(count) if is_top else read])
             return rows, states
 
-        # With the next batch already running, no core waits during a step that only one can do.
-        with ThreadPoolExecutor(2) as pool:
-            running = []
-            for rows in _batches(lengths):
-                running.append(pool.submit(run, rows))
-                if len(running) == 2:
-                    yield running.pop(0).result()
-            yield running[0].result()
+        yield from two_at_once(run, _batches(lengths))
 
     @cached_property
     def _networks(self) -> list["CompiledNetwork"]:
