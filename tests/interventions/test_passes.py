@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from tests.samples import write_model
 from tfblm.encoders.compiled import CompiledNetwork
 from tfblm.encoders.language_model import LanguageModel, Text
+from tfblm.interventions import passes
 from tfblm.studies import intervene
 
 
@@ -75,6 +76,7 @@ def test_only_what_a_change_can_reach_runs_again(make_study, models, monkeypatch
         return embed(self, ids, positions)
 
     calls = []
+    monkeypatch.setattr(passes, "padded", lambda layout: layout)
     monkeypatch.setattr(CompiledNetwork, "layer", counted_layer)
     monkeypatch.setattr(CompiledNetwork, "embed", counted_embed)
     study = make_study(models[family], layers=[1, 3], max_pairs=20)

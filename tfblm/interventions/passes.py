@@ -1,15 +1,15 @@
 """Running a batch of prompts once, and then again only as far as a change can reach."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from tfblm.backend.threads import two_at_once
 from tfblm.encoders.language_model import LanguageModel
-from tfblm.encoders.layout import Layout, group_layout
+from tfblm.encoders.layout import Layout, group_layout, grown, padded, sentence_layout
 from tfblm.evaluation.vectors import Vectors
 from tfblm.interventions.prompts import CUE
 from tfblm.interventions.task import PromptTask
@@ -29,8 +29,6 @@ class Placed(NamedTuple):
 Shift = Callable[[Placed], np.ndarray]
 """Gives what is added to the states."""
 Rows = tuple[int, ...]
-T = TypeVar("T")
-U = TypeVar("U")
 
 _BATCH_TOKENS = 1024
 
@@ -55,8 +53,8 @@ class Batch:
         self.keys: dict[int, tuple[tf.Tensor, tf.Tensor]] = {}
 
         ids = np.concatenate([prompt.ids for prompt in self.prompts], dtype="int32")
-        x = self.network.embed(ids, self.positions)
         whole, top = self._layouts(np.zeros_like(self.lengths))
+        x = self.network.embed(grown(ids, len(whole.positions)), whole.positions)
         for layer in range(1, self.depth + 1):
             if layer - 1 in passes.layers:
                 self.states[layer - 1] = np.asarray(x)
@@ -88,20 +86,25 @@ class Batch:
             x[rows] += shift(tokens)
         if layer < self.depth:
             firsts = np.array([one.first_reached(place, self.causal) for one in self.prompts])
-            x, (whole, top) = x[self.positions >= firsts[self.owners]], self._layouts(firsts)
+            x = x[np.flatnonzero(self.positions >= firsts[self.owners])]
+            x, (whole, top) = grown(x, self._room(firsts), x.shape[1]), self._layouts(firsts)
             for later in range(layer + 1, self.depth + 1):
                 past = self.keys[later] if firsts.any() else None
                 x = self.network.layer(later, x, top if later == self.depth else whole, past)
         forms = np.array([prompt.forms for prompt in self.prompts], "int32")
-        every = self.network.logits(x, forms.ravel()).reshape(len(forms), -1, 2)
+        every = self.network.logits(x, forms.ravel())[: len(forms)].reshape(len(forms), -1, 2)
         return np.asarray(every.diagonal().T)
+
+    def _room(self, firsts: np.ndarray) -> int:
+        """The rows that the prompts take from these positions on, with their padding."""
+        return len(padded(sentence_layout(self.lengths - firsts, causal=False)).positions)
 
     def _layouts(self, firsts: np.ndarray) -> tuple[Layout, Layout]:
         """To run each prompt from its position in `firsts` on: for a layer, and for the last."""
-        reached = self.positions >= firsts[self.owners]
+        reached, room = self.positions >= firsts[self.owners], self._room(firsts)
         # A token that runs again is a row of the input, and any other a row of the kept keys.
-        rows = np.where(reached, np.cumsum(reached) - 1, reached.sum() + np.arange(len(reached)))
-        positions = self.positions[reached]
+        rows = np.where(reached, np.cumsum(reached) - 1, room + np.arange(len(reached)))
+        positions = grown(self.positions[reached], room)
         if firsts.any():
             positions = np.concatenate([positions, self.positions])
         keys = [own.tolist() for own in np.split(rows, self.starts[1:])]
@@ -109,7 +112,7 @@ class Batch:
         top = [([own[one.target]], own) for own, one in zip(keys, self.prompts, strict=True)]
         # With one query for each prompt, the last layer needs no keys or values worked out.
         last = group_layout(positions, top, self.causal)._replace(queries=None, slots=None)
-        return group_layout(positions, whole, self.causal), last
+        return padded(group_layout(positions, whole, self.causal)), padded(last)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +134,7 @@ class Passes:
     def logits(self, block: Rows, layer: int, place: str, shift: Shift | None) -> np.ndarray:
         """(items, 2), by the item's row of the task. Only the block's rows are filled."""
         batches, logits = _untouched(self, block), np.zeros((len(self.task.prompts), 2), "float32")
-        found = _two_at_once(lambda batch: batch.logits(layer, place, shift), batches)
+        found = two_at_once(lambda batch: batch.logits(layer, place, shift), batches)
         for batch, own in zip(batches, found, strict=True):
             logits[batch.items] = own
         return logits
@@ -185,7 +188,7 @@ def forget_passes() -> None:
 @lru_cache(maxsize=2)
 def _untouched(passes: Passes, block: Rows) -> list[Batch]:
     passes.model.network  # noqa: B018  (Loaded here, and not by two threads at once.)
-    return _two_at_once(lambda items: Batch(passes, items, True), passes.batches(block))
+    return list(two_at_once(lambda items: Batch(passes, items, True), passes.batches(block)))
 
 
 @lru_cache(maxsize=1)
@@ -198,16 +201,10 @@ def _states_to_fit(passes: Passes) -> dict[tuple[int, str], Placed]:
 
     parts = list(map(taken, _untouched(passes, passes.first_block)))
     rest = passes.batches(sorted(set(range(passes.fitted)) - set(passes.first_block)))
-    parts += _two_at_once(lambda items: taken(Batch(passes, items, False)), rest)
+    parts += two_at_once(lambda items: taken(Batch(passes, items, False)), rest)
     joined = {}
     for cell, own in zip(cells, zip(*parts, strict=True), strict=True):
         tokens = Placed(*map(np.concatenate, zip(*own, strict=True)))
         order = np.argsort(tokens.items, kind="stable")
         joined[cell] = Placed(*(column[order] for column in tokens))
     return joined
-
-
-def _two_at_once(job: Callable[[T], U], batches: Sequence[T]) -> list[U]:
-    """With another batch running, no core waits during a step that only one can do."""
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(job, batches))
