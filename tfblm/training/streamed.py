@@ -42,7 +42,7 @@ class Streamed(Indexed):
         started = self._epochs(padded(train, batch_size), padded(validation, batch_size), epochs)
         watchers.on_train_begin()
         # Taken in pairs, so that the next epoch has always been started.
-        for epoch, ((values, logs), _) in enumerate(pairwise(chain(started, [()]))):
+        for epoch, ((values, logs), _) in enumerate(pairwise(chain(started, [([], {})]))):
             for variable, value in zip(variables, values, strict=True):
                 if variable is not self.table:
                     variable.assign(value)
