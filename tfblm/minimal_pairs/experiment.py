@@ -97,8 +97,10 @@ class PairsExperiment:
             members[pair.set].append(pair)
         for name, pairs in members.items():
             own, skipped = frame.iloc[rows.get(name, [])], self.skipped.get(name, Counter())
+            figures = vars(scores.score(own)).copy()
+            figures.update(scores.splits(own))
             found[name] = SetScore(
-                **vars(scores.score(own)) | scores.splits(own),
+                **figures,
                 skipped=skipped.total(),
                 skipped_by_reason=dict(skipped.most_common()),
                 available=self.available[name],
