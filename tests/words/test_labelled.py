@@ -27,6 +27,7 @@ WORDS = [('" Les [clés] sont là', "Fem", ""), ("un [mot]", "Masc", ""), ("la [
     [
         '" Les clés sont là\tclés\t2\tFem\nun mot\tmot\t1\tMasc\nla clé .\tclé\t1\tFem\n',
         'Nouns\n\n" Les clés sont là\tclés\t2\tFem\r\nun mot\tmot\t1\tMasc\nla clé .\tclé\t1\tfem',
+        '""" Les clés sont là";clés;2;Fem\n;;;\nun mot;mot;1.0;Masc\nla clé .;clé;1;Fem.\n',
         'Label;Word;Text\nFem;clés;""" Les clés sont là"\n;;\nMasc;MOT;un mot\nFem;clé;la clé .',
     ],
 )

@@ -22,6 +22,7 @@ FORMATS = (".csv", ".tsv", *SPREADSHEETS)
 _HEADER_WITHIN = 50
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _ESCAPED = tuple(f"'{sign}" for sign in _FORMULA)
+_QUOTED = re.compile(r'"(?! )((?:[^"]|"")*)"')
 _GAPS = re.compile("[ _-]+")
 
 _Start = tuple[NumberedRow, Iterator[NumberedRow]]
@@ -87,6 +88,23 @@ def read_table(
             raise InputError(f"the column {written} is repeated", path, line)
     words = list(map(holds_words, columns)) if spreadsheet else []
     return ParsedTable(columns, line, _body(rows, columns, words, path))
+
+
+def bare_cells(line: str, is_row: Callable[[list[str]], object] = bool) -> list[str]:
+    """A row of a file that was published with tabs and no quoting, and perhaps saved again since.
+
+    So between tabs a quotation mark may well be text, as it is before a space. Without tabs, the
+    first separator that gives what `is_row` accepts is taken.
+    """
+    if "\t" not in line:
+        for separator in sorted(",;|", key=(line + ",;|").index):
+            with suppress(csv.Error):
+                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                if len(cells) > 1 and is_row(cells):
+                    return cells
+        return [line]
+    found = ((cell, _QUOTED.fullmatch(cell.strip())) for cell in line.split("\t"))
+    return [quoted[1].replace('""', '"') if quoted else cell for cell, quoted in found]
 
 
 def write_table(

@@ -13,3 +13,9 @@ def normalise(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFC", APOSTROPHES.sub("'", INVISIBLE.sub("", text)))
     return " ".join(text.split())
+
+
+def folded(name: str) -> str:
+    """What a name has in common with itself in other capitals, at full width or before a stop."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    return name.removesuffix(".") if name[-2:-1].isalnum() else name

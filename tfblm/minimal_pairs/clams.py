@@ -1,7 +1,5 @@
 """CLAMS's layout: True or False, and a sentence. A wrong one belongs to the right one above it."""
 
-import csv
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -10,12 +8,11 @@ from tfblm.errors import InputError
 from tfblm.io.files import format_of, read_lines
 from tfblm.io.sources import MemoryTable, Readable, path_of
 from tfblm.io.spreadsheets import SPREADSHEETS, NumberedRow, read_sheets
+from tfblm.io.tables import bare_cells
 from tfblm.io.text import normalise
 from tfblm.minimal_pairs.pair import Pair
 
 _TITLE_LINES = 50
-_SEPARATOR = re.compile("[,;|]")
-_QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_clams(source: Readable, name: str) -> Iterator[Pair]:
@@ -54,15 +51,4 @@ def _rows(source: Readable) -> Iterator[NumberedRow]:
         return enumerate(rows, source.first_line - 1)
     if format_of(source) in SPREADSHEETS:
         return chain.from_iterable(read_sheets(source).values())
-    return ((line, _cells(text.strip())) for line, text in read_lines(source))
-
-
-def _cells(line: str) -> list[str]:
-    """The published files are not quoted, so after a tab a quotation mark may well be text."""
-    if "\t" not in line and (found := _SEPARATOR.search(line)):
-        try:
-            return next(csv.reader([line], delimiter=found[0], skipinitialspace=True))
-        except csv.Error:
-            return [line]
-    cells = ((cell, _QUOTED.fullmatch(cell.strip())) for cell in line.split("\t"))
-    return [quoted[1].replace('""', '"') if quoted else cell for cell, quoted in cells]
+    return ((line, bare_cells(text.strip())) for line, text in read_lines(source))

@@ -1,7 +1,6 @@
 """Minimal pairs from files, folders and data in memory. docs/pairs.md lists the formats."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -34,7 +33,7 @@ from tfblm.io.sources import (
 )
 from tfblm.io.spreadsheets import SPREADSHEETS
 from tfblm.io.tables import FORMATS, NoHeader, column_name, read_table
-from tfblm.io.text import normalise
+from tfblm.io.text import folded, normalise
 from tfblm.minimal_pairs import agreement_table
 from tfblm.minimal_pairs.agreement import find_agreements
 from tfblm.minimal_pairs.clams import read_clams
@@ -207,7 +206,7 @@ def _from_records(records: _Records, name: str, path: Path) -> Iterator[Pair]:
             raise InputError(f"{place}{sides[bool(good)]} has no sentence", path, line)
         # A name that is typed again in another letter case is the same name.
         names = ((columns[0], _first(cells, columns)) for columns in _OTHERS)
-        own, group, lemma = (spellings.setdefault((k, _folded(v)), v) for k, v in names)
+        own, group, lemma = (spellings.setdefault((k, folded(v)), v) for k, v in names)
         if "target_span" in cells:
             for column in (column for column in agreement_table.COLUMNS if column not in cells):
                 raise InputError(f"a treebank's pairs need the column {column} too", path, line)
@@ -224,7 +223,3 @@ def _from_records(records: _Records, name: str, path: Path) -> Iterator[Pair]:
 def _first(cells: Mapping[str, object], columns: Sequence[str]) -> str:
     given = (cells[column] for column in columns if cells.get(column) not in (None, ""))
     return normalise(str(next(given, "")))
-
-
-def _folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")

@@ -14,7 +14,7 @@ from tfblm.io import tables
 from tfblm.io.files import format_of, read_lines, unpacked_name
 from tfblm.io.sources import Readable, Sources, as_readables, checksummed, expand_folders, path_of
 from tfblm.io.spreadsheets import SPREADSHEETS
-from tfblm.io.text import normalise
+from tfblm.io.text import folded, normalise
 from tfblm.words import treebank
 from tfblm.words.features import Features
 from tfblm.words.items import Item, Items
@@ -103,20 +103,25 @@ def _bare_rows(path: Path) -> Iterator[_Row]:
     """These forms have no header and no quoting. The first row says which a file is in."""
     is_senteval = None
     for line, text in read_lines(path):
-        cells = [cell.strip(" ") for cell in text.strip("\ufeff\n\t ").split("\t")]
-        if not any(cells) or (is_senteval is None and len(cells) == 1):  # A title.
+        cells = [
+            cell.strip(" ") for cell in tables.bare_cells(text.strip("\ufeff\n\t "), _bare_row)
+        ]
+        if not "".join(cells).strip(",;|") or (is_senteval is None and len(cells) == 1):  # A title.
             continue
-        has_split = len(cells) > 2 and cells[0].lower() in _PARTS
-        has_index = len(cells) in (3, 4) and cells[2].isdecimal()
-        is_senteval = has_split if is_senteval is None else is_senteval
-        if is_senteval and has_split:
-            yield line, {"split": cells[0], "label": cells[1], "sentence": cells[-1]}
-        elif has_index and not is_senteval:
-            yield line, dict(zip(("sentence", "word", "index", "label"), cells, strict=False))
-        else:
+        row = _bare_row(cells)
+        is_senteval = "split" in row if is_senteval is None else is_senteval
+        if not row or ("split" in row) != is_senteval:
             raise InputError(f"expected {_EXPECTED}", path, line)
+        yield line, row
     if is_senteval is None:
         raise InputError(f"no header found; expected {_EXPECTED}", path)
+
+
+def _bare_row(cells: list[str]) -> dict[str, str]:
+    if len(cells) > 2 and cells[0].lower() in _PARTS:
+        return {"split": cells[0], "label": cells[1], "sentence": cells[-1]}
+    has_index = len(cells) in (3, 4) and cells[2].removesuffix(".0").isdecimal()
+    return dict(zip(("sentence", "word", "index", "label"), cells * has_index, strict=False))
 
 
 def _item(row: Mapping[str, str], part: str, subword: str, path: Path, line: int) -> Item | str:
@@ -132,7 +137,8 @@ def _item(row: Mapping[str, str], part: str, subword: str, path: Path, line: int
     if not text or cells.get("word") == "":
         return "no text"
     if "word" in cells:
-        spans = _spans(cells["word"], row.get("sentence", row["word"]), cells.get("index", ""))
+        index = cells.get("index", "").removesuffix(".0")
+        spans = _spans(cells["word"], row.get("sentence", row["word"]), index)
         if isinstance(spans, str):
             raise InputError(spans, path, line)
         if len(spans) > 1:
@@ -147,7 +153,7 @@ def _spans(word: str, written: str, index: str) -> list[tuple[int, int]] | str:
     sentence = normalise(written)
     start, end = 0, len(sentence)
     if index:
-        tokens = written.split(" ") if "  " not in written else written.split()
+        tokens = written.split(" ") if " " in written and "  " not in written else written.split()
         if not index.isdecimal() or len(index) > 9 or int(index) >= len(tokens):
             return f"the index {index} is not one of the sentence's words, counted from 0"
         start = len(normalise(" ".join(tokens[: int(index)])))
@@ -167,7 +173,7 @@ def _spans(word: str, written: str, index: str) -> list[tuple[int, int]] | str:
 
 
 def _consistent(items: list[Item]) -> list[Item]:
-    """Labels that differ in case are one, and a split is one only if it has parts to tell apart."""
+    """Labels typed a little apart are one label. A split with only one part is none."""
     first = items[0]
     for item in items:
         if type(item.text) is not type(first.text):
@@ -180,8 +186,8 @@ def _consistent(items: list[Item]) -> list[Item]:
     if len(parts) > 1 and "train" not in parts:
         raise InputError("the split has no train part", first.file)
     counts = Counter(item.label for item in items)
-    usual = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+    usual = {folded(label): label for label, _ in reversed(counts.most_common())}
     return [
-        replace(item, label=usual[item.label.casefold()], part=item.part * (len(parts) > 1))
+        replace(item, label=usual[folded(item.label)], part=item.part * (len(parts) > 1))
         for item in items
     ]
