@@ -11,7 +11,8 @@ from distributed import LocalCluster
 import tfblm
 from tests.evaluation.commands import LINES, command, essence, trained, unbroken  # noqa: F401
 from tests.pipeline import processes
-from tests.samples import problem_rows
+from tests.samples import problem_rows, write_model
+from tests.words.toy import write_treebank
 from tfblm.encoders.protocol import SentenceEncoder, TextError
 
 # ruff: noqa: F811
@@ -71,6 +72,16 @@ def test_a_data_frame_and_functions_reach_the_workers(problems_file, cluster):
     )
     assert spread.fits.ran == 2 and spread.scores == local.scores
     assert spread.predictions.equals(local.predictions)
+
+
+def test_a_profile_is_the_local_one(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("tfblm.report.reporting.write_report", lambda *_, **__: None)
+    given = write_treebank("toy.conllu", nouns=40), str(write_model(tmp_path / "bert", "bert"))
+    options = {"features": "NOUN:Number", "layers": 1, "max_pairs": 20, "max_changed": 10}
+    spread, local = (tfblm.profile(*given, scheduler=one, **options) for one in (cluster[0], None))
+    (found,) = spread.encoders.values()
+    assert found.holds and found.obeys and found.uses and spread.fits == local.fits
+    assert spread.to_frame().equals(local.to_frame())
 
 
 class Fussy(SentenceEncoder):

@@ -46,6 +46,8 @@ class Finding(NamedTuple):
             obeyed.append(str(self.obeyed.cells()[1]))
             if hard := self.obeyed.by_attractor.get("with"):
                 obeyed.append(f"{hard.cells()[1]} with an attractor")
+            if len(by_tokens := self.obeyed.by_tokens) > 1:
+                obeyed.append(f"{by_tokens['equal'].cells()[1]} with equally many tokens")
         if self.used:
             used += [str(self.used.strongest.effect), self.used.strongest.where]
         names = [self.feature, *filter(None, [self.agreement.partition(":")[0]])]
