@@ -22,7 +22,7 @@ def write_stand_ins(folder):
     _write_model(folder / MODEL)
     for name in ("camembert-base", "distilbert/distilgpt2"):
         write_bert(folder / name, WIDTH, depth=8)
-    write_model(folder / "gpt2", "gpt2")
+    write_model(folder / "gpt2", "gpt2", max_tokens=2048)
     for kind in ("I", "II", "III"):
         _write_problems(folder / f"type_{kind}" / "problems.csv", kind)
     for name in ("problems.csv", "new-problems.csv"):

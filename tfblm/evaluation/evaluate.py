@@ -72,7 +72,8 @@ class Evaluator(AbstractContextManager["Evaluator"]):
         bar = ProgressBar(desc="Fits", total=cost, unit=" GFLOP", disable=not cost)
         with bar, closing(self._map(job, missing)) as outcomes:
             for spec, outcome in outcomes:
-                bar.update(spec.cost)
+                if spec.cost:
+                    bar.update(spec.cost)
                 if isinstance(outcome, Exception):
                     failed[spec] = outcome
                 elif outcome:
