@@ -121,5 +121,5 @@ def test_what_is_imported_is_what_is_declared(source, installed):
 
     (package,) = metadata.distributions(path=[str(installed / "wheel")])
     declared = {plain(line) for line in package.requires if not re.search("dev|bench", line)}
-    # These two are imported by tensorflow-hub and transformers, which don't ask for them.
+    # These are imported by tensorflow-hub and transformers, which don't ask for them.
     assert imported == declared - {"setuptools", "sacremoses", "sentencepiece"}

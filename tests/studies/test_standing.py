@@ -119,7 +119,7 @@ def test_text_that_the_encoder_cannot_read_is_refused(cli, small_bert):
 
 def test_nouns_in_a_script_that_the_encoder_lacks_are_refused(small_bert):
     nouns = [{"lemma": chr(0x1200 + n) * 4, "gender": "mf"[n % 2]} for n in range(30)]
-    with pytest.raises(tfblm.InputError, match="can't read"):
+    with pytest.raises(tfblm.InputError, match="30 of 30 nouns are unknown"):
         tfblm.gender_layers(nouns, small_bert, input="lemma")
 
 
