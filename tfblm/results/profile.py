@@ -46,10 +46,13 @@ class Finding(NamedTuple):
             obeyed.append(str(self.obeyed.cells()[1]))
             if hard := self.obeyed.by_attractor.get("with"):
                 obeyed.append(f"{hard.cells()[1]} with an attractor")
-            if len(by_tokens := self.obeyed.by_tokens) > 1:
-                obeyed.append(f"{by_tokens['equal'].cells()[1]} with equally many tokens")
+            if "unequal" in (by_tokens := self.obeyed.by_tokens) and "equal" in by_tokens:
+                obeyed.append(f"{by_tokens['equal'].cells()[1]} with equal tokens")
         if self.used:
             used += [str(self.used.strongest.effect), self.used.strongest.where]
+            # A model that obeys must use the feature in its last layer, so the cue says more.
+            if cued := [str(e.layer) for e in self.used.effects if e.specific and e.place == "cue"]:
+                used.append(f"at the cue in layers {', '.join(cued)}")
         names = [self.feature, *filter(None, [self.agreement.partition(":")[0]])]
         shown = (names, held, *((obeyed, used) if self.agreement else ([], [])))
         return ["\n".join(lines) for lines in shown]

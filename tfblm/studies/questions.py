@@ -160,6 +160,7 @@ class Questions:
             for name, own in sets.items():
                 parts = obeys[name].by_attractor | own.by_attractor
                 obeys[name] = replace(obeys[name], by_attractor=parts)
+        self.unload()  # The whole vocabulary's head is as large as the rest, and needed no more.
 
     def _plan_interventions(self, model: LanguageModel, agreements: Agreements) -> None:
         settings = self.settings
