@@ -9,6 +9,7 @@ from tfblm.io.tables import read_table
 from tfblm.report import plots
 from tfblm.report.learned import learned_sections
 from tfblm.report.plots import Line
+from tfblm.report.probe import counts_table
 from tfblm.report.sections import Section, Table
 from tfblm.results.base import Difference
 from tfblm.results.gender import (
@@ -113,15 +114,10 @@ def _gain(difference: Difference) -> list[float]:
 
 
 def _nouns(sets: Mapping[str, NounCounts]) -> Section:
-    columns = [
-        one.classes | {f"left out: {reason}": n for reason, n in one.dropped.items()}
-        for one in sets.values()
-    ]
-    names = dict.fromkeys(name for column in columns for name in column)
     return Section(
         "Nouns",
         "The lemmas probed, by gender, and those left out, of which the scores say nothing.",
-        table=Table(["", *sets], [(name, *(c.get(name, 0) for c in columns)) for name in names]),
+        table=counts_table(sets),
     )
 
 

@@ -1,6 +1,6 @@
 """The report of `tfblm probe`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tfblm.evaluation.runs import RunRecord
@@ -8,6 +8,7 @@ from tfblm.report import plots
 from tfblm.report.learned import learned_sections
 from tfblm.report.plots import Line
 from tfblm.report.sections import Section, Table, short_names
+from tfblm.results.nouns import NounCounts
 from tfblm.results.probe import LayerCurve, ProbeResult
 
 _POINTS = {
@@ -31,16 +32,12 @@ def probe_sections(record: RunRecord, run: Path) -> Iterator[Section]:
             [name.replace("_", " ") for name in header], [list(map(r.get, header)) for r in rows]
         ),
     )
-    columns = [
-        one.classes | {f"left out: {reason}": n for reason, n in one.dropped.items()}
-        for one in curves.values()
-    ]
-    names = dict.fromkeys(name for column in columns for name in column)
+    table = counts_table(curves)
     yield Section(
         "Items",
         "Those probed, by value, and those left out, of which the scores say nothing.",
-        table=Table(["", *curves], [(k, *(own.get(k, 0) for own in columns)) for k in names]),
-        folded=len(names) > 20,
+        table=table,
+        folded=len(table.rows) > 20,
     )
     shares = confusion_shares(result)
     yield Section(
@@ -56,6 +53,16 @@ def probe_sections(record: RunRecord, run: Path) -> Iterator[Section]:
             "The surest mistakes, one for each lemma. A slip in the labels often shows up here.",
             table=mistakes(result),
         )
+
+
+def counts_table(sets: Mapping[str, LayerCurve | NounCounts]) -> Table:
+    """A column for each set: its count of each class, and of what was left out."""
+    columns = [
+        one.classes | {f"left out: {reason}": n for reason, n in one.dropped.items()}
+        for one in sets.values()
+    ]
+    names = dict.fromkeys(name for column in columns for name in column)
+    return Table(["", *sets], [(name, *(own.get(name, 0) for own in columns)) for name in names])
 
 
 def curve_lines(curve: LayerCurve, label: str = "probe", number: int = 0) -> list[Line]:
