@@ -23,7 +23,8 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-# Few of the libraries' modules are ever imported, so they are compiled as they are needed.
+# pip would compile the libraries on one core, and their own tests too. Some hold invalid examples.
 .venv/installed-dev: setup.cfg pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib tfblm || true
 	touch $@ .venv/installed
