@@ -40,7 +40,13 @@ def save_files(page):
                 file.write(block.text)
 
 
-@pytest.mark.parametrize("name", sorted(PAGES.keys() - {"extending"}))
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.slow] * (name == "tuning"))
+        for name in sorted(PAGES.keys() - {"extending"})
+    ],
+)
 def test_a_page_can_be_followed(name, desk):
     save_files(PAGES[name])
     follow(PAGES[name])

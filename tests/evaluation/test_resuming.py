@@ -49,6 +49,7 @@ def test_a_stopped_command_ends_as_an_unbroken_one_and_reads_back(command, unbro
     assert all(Path(moved[key]).exists() for key in moved.keys() & {"plot", "winner"})
 
 
+@pytest.mark.slow
 def test_real_signals_lose_only_the_fit_under_way(command, unbroken):
     expected, fits = unbroken("run")
     for label, by, code, finished in [

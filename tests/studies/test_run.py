@@ -68,6 +68,7 @@ def test_a_run_and_its_folder(cli, small_bert, problems_file, tmp_path):
     assert record_of(folder) == record
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_result_in_a_quiet_new_process(small_bert, problems_file):
     options = {"encoder": small_bert, "probe": "vae", "runs": 2, "epochs": 2}
     here, other = (tfblm.run(problems_file, seed=seed, **options) for seed in (3, 4))

@@ -212,6 +212,7 @@ def test_the_summary_shows_baselines_and_controls(cli):
         assert "a on b: not clearly above" in text and "need a --dictionary" in text
 
 
+@pytest.mark.slow
 def test_real_languages(real_data):
     data, names = real_data / "gender", ("sv", "da", "nl")
     result = gender_transfer(

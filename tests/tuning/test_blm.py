@@ -31,6 +31,7 @@ def arguments(blm, **options):
     return ["tune", str(blm["data"]), f"--encoder={blm['encoder']}", *flags]
 
 
+@pytest.mark.slow
 def test_a_killed_search_ends_as_an_unbroken_one(blm, cli):
     whole = tfblm.tune(**blm, **QUICK, out="whole")
     noise, grammar = (trial.score for trial in whole.history)
